@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= dev
+BIN := $(VENV)/bin
+
+.PHONY: setup demo test lint validate bench testdata
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
+	touch $@
+
+demo: setup
+	$(BIN)/genoscan epistasis scan --bfile testdata/cohort --epi1 1e-9 --out build/demo
+	@printf '\nThe planted pair:\n'
+	@awk 'NR == 1 || $$2 != "NA"' testdata/cohort.truth.tsv
+	@printf '\nThe strongest pair found:\n'
+	@(head -n 1 build/demo.PHENO1.epi.tsv; tail -n +2 build/demo.PHENO1.epi.tsv | LC_ALL=C sort -k10,10nr | head -n 1) | cut -f 3,6,8,10,11
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+validate: setup
+	$(BIN)/python -m pytest -s tests/validation/*.py
+
+# ONLY="linear scan_usual" runs the benchmarks with those words in their names.
+bench: setup
+	$(BIN)/python -m tests.bench $(ONLY)
+
+testdata: setup
+	$(BIN)/genoscan simulate --samples 1000 --variants 3000 --x-variants 100 --out testdata/cohort
+	rm testdata/*.log

@@ -1,0 +1,3 @@
+"""Fast, exact scans for what single-SNP studies miss."""
+
+__version__ = "0.1.0"

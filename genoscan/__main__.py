@@ -1,0 +1,3 @@
+from genoscan.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One package per analysis: typed data in, typed results out."""

@@ -1,0 +1,5 @@
+"""Single-variant association."""
+
+from genoscan.analyses.assoc.scan import associate
+
+__all__ = ["associate"]

@@ -1,0 +1,98 @@
+"""Sets up the null models. Quantitative traits with the same samples share one, and so one pass of sums."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from genoscan.data.cohort import Cohort
+from genoscan.data.genotypes import SampleSelector
+from genoscan.data.traits import Covariate, Trait
+from genoscan.data.variants import Inheritance
+from genoscan.errors import InputError
+from genoscan.methods.design import Design, autosomal_design, complete_cases, design_for
+from genoscan.methods.single_variant import LinearTests, LogisticTests, normalised_twin
+from genoscan.runtime.log import log
+from genoscan.stats.normality import RULE, Shape
+
+
+@dataclass(frozen=True)
+class TraitGroup:
+    """The tests of some traits on one kind of contig."""
+
+    inheritance: Inheritance
+    names: list[str]
+    select: SampleSelector
+    tests: LinearTests | LogisticTests
+
+
+def prepare_groups(
+    cohort: Cohort, traits: Sequence[Trait], covariates: Sequence[Covariate]
+) -> list[TraitGroup]:
+    """A trait is in no group for a kind of contig on which too few of its samples are left."""
+    if len({trait.name for trait in traits}) < len(traits):
+        raise InputError("Two traits have the same name.")
+    designs: dict[bytes, Design] = {}
+    sharing: dict[bytes, list[Trait]] = {}
+    skewed = set()
+    for trait in traits:
+        used = complete_cases(cohort.samples, trait, covariates)
+        if (key := used.tobytes()) not in designs:
+            designs[key] = autosomal_design(used, covariates, trait.name)
+        sharing.setdefault(key, []).append(trait)
+        if needs_twin(trait, designs[key]):
+            skewed.add(trait.name)
+    groups = []
+    for inheritance in cohort.inheritances():
+        for key, members in sharing.items():
+            if design := design_for(inheritance, designs[key], cohort.samples, covariates):
+                groups += _groups_on(inheritance, design, members, skewed)
+    return groups
+
+
+def needs_twin(trait: Trait, design: Design) -> bool:
+    """Whether P must also hold for the rank-normalised trait. Refuses a trait that the covariates explain."""
+    values = trait.values[design.samples]
+    if design.basis.spans(values):
+        raise InputError(
+            f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name."
+        )
+    if trait.binary:
+        return False
+    shape = Shape.of(design.basis.residuals(values))
+    log.info(
+        "%s: null residuals have skewness %.2f and excess kurtosis %.2f.",
+        trait.name,
+        shape.skewness,
+        shape.excess_kurtosis,
+    )
+    if shape.clearly_not_normal:
+        log.info(
+            "%s: they are clearly not normal (%s), so P is the larger of the raw and rank-normalised trait's.",
+            trait.name,
+            RULE,
+        )
+    return shape.clearly_not_normal
+
+
+def _groups_on(
+    inheritance: Inheritance, design: Design, traits: list[Trait], skewed: set[str]
+) -> list[TraitGroup]:
+    select, basis = SampleSelector(design.samples), design.basis
+    traits = [trait.select(design.samples) for trait in traits]
+    traits = [trait for trait in traits if trait.values.std() > 0 and not basis.spans(trait.values)]
+    groups = []
+    for trait in traits:
+        if trait.binary:
+            tests = LogisticTests(basis, trait.values)
+            if tests.model.separated:
+                where = "" if inheritance is Inheritance.AUTOSOMAL else f" on {inheritance.name}"
+                log.warning(
+                    "The covariates separate %s's cases from controls%s, so every fit is Firth's.",
+                    trait.name,
+                    where,
+                )
+            groups.append(TraitGroup(inheritance, [trait.name], select, tests))
+    if measured := [trait for trait in traits if not trait.binary]:
+        twins = [normalised_twin(trait.values, basis) if trait.name in skewed else None for trait in measured]
+        linear = LinearTests(basis, [trait.values for trait in measured], twins)
+        groups.append(TraitGroup(inheritance, [trait.name for trait in measured], select, linear))
+    return groups

@@ -1,0 +1,64 @@
+"""The `genoscan` command, and how its failures reach the user."""
+
+import gc
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from genoscan import __version__
+from genoscan.cli.assoc import assoc
+from genoscan.cli.epistasis import epistasis
+from genoscan.cli.simulate import simulate
+from genoscan.errors import InputError
+
+BAD_INPUT, FAILURE = 2, 1
+
+
+@click.group(commands=[assoc, epistasis, simulate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="genoscan")
+def genoscan() -> None:
+    """Fast, exact scans for what single-SNP studies miss."""
+
+
+def main() -> None:
+    # Imports make a million objects that live to the end, and looking through them takes a tenth of a short run.
+    gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        genoscan.main(prog_name="genoscan", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(BAD_INPUT)
+    except click.UsageError as error:
+        _fail(
+            f"{error.format_message()} See {error.ctx.command_path if error.ctx else 'genoscan'} --help.",
+            BAD_INPUT,
+        )
+    except click.Abort:
+        _fail("Interrupted.", FAILURE)
+    except InputError as error:
+        _fail(str(error), BAD_INPUT)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        _fail(f"Cannot open {error.filename}: {error.strerror}.", BAD_INPUT)
+    except OSError as error:
+        _fail(f"{error.strerror or error}.", FAILURE)
+    except MemoryError:
+        _fail("Out of memory. Use fewer --threads, or ask for more memory.", FAILURE)
+    finally:
+        gc.freeze()
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    """Unwind as for Ctrl-C, so that unfinished files are removed."""
+    raise KeyboardInterrupt
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    # Whatever standard output still holds cannot be complete, and may be what failed.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -1,0 +1,137 @@
+"""Option groups that several commands share. They keep PLINK's names and meanings."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+# What a handler gets for the shared options, by name.
+Options = dict[str, Any]
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Number(click.FloatRange):
+    """A range that also refuses NaN, which no comparison catches."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
+
+
+RATE = Number(0, 1)
+P_VALUE = Number(0, 1, min_open=True)
+MINOR_FREQUENCY = Number(0, 0.5)
+
+
+class DefaultVerbGroup(click.Group):
+    """A command with verbs, of which the first runs when none is named."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0].startswith("-") and args[0] not in ctx.help_option_names:
+            args = [next(iter(self.commands)), *args]
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        name, default = next(iter(self.commands.items()))
+        with formatter.section(f"Options of {name}, the default"):
+            formatter.write_dl(
+                [record for param in default.get_params(ctx) if (record := param.get_help_record(ctx))]
+            )
+
+
+def names_option(*declarations: str, help: str) -> Callable[[Command], Command]:
+    """An option that takes comma-separated names, and may be repeated."""
+
+    def split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.strip() for value in values for name in value.split(",") if name.strip())
+
+    return click.option(*declarations, metavar="A,B", multiple=True, callback=split, help=help)
+
+
+def _threshold(name: str, kind: click.ParamType, usual: float, help: str) -> Callable[[Command], Command]:
+    """As in PLINK, the option given alone means its usual value."""
+    return click.option(
+        name, type=kind, metavar="X", is_flag=False, flag_value=usual, help=f"{help} [alone: {usual}]"
+    )
+
+
+def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+genotype_options = group(
+    click.option(
+        "--bfile", metavar="PREFIX", required=True, help="PLINK fileset: PREFIX.bed, .bim and .fam."
+    ),
+    click.option(
+        "--chr-set",
+        type=click.IntRange(1, 995),
+        metavar="N",
+        help="Number of autosomes, where X is coded N+1. [default: 22]",
+    ),
+)
+
+trait_options = group(
+    click.option("--pheno", type=FILE, help="Table of traits. [default: the .fam's, called PHENO1]"),
+    names_option("--pheno-name", help="Columns of --pheno to analyse. [default: all]"),
+    click.option("--1", "zero_one", is_flag=True, help="Controls are 0 and cases 1, also in a .fam."),
+    click.option("--case", "case_label", metavar="LABEL", help="The label of cases, where a trait is text."),
+    click.option(
+        "--trait-type", type=click.Choice(["binary", "quantitative"]), help="Settles a column of 0, 1 and 2."
+    ),
+    click.option(
+        "--minus-nine", type=click.Choice(["missing", "value"]), help="Settles a -9 that could be real."
+    ),
+)
+
+covariate_options = group(
+    click.option("--covar", type=FILE, help="Table of covariates. Text columns are categorical."),
+    names_option(
+        "--covar-name", help="Columns of --covar, or else of --pheno, to adjust for. [default: all]"
+    ),
+    names_option("--categorical", help="Covariates whose numbers are labels."),
+)
+
+filter_options = group(
+    click.option("--keep", type=FILE, help="Use only these samples (IID, or FID and IID)."),
+    click.option("--remove", type=FILE, help="Leave out these samples."),
+    click.option("--extract", type=FILE, help="Use only these variant IDs."),
+    click.option("--exclude", type=FILE, help="Leave out these variant IDs."),
+    names_option("--chr", "chromosomes", help="Use only these chromosomes, as in 1-4,22,X."),
+    _threshold("--mind", RATE, 0.1, "Drop samples with a higher missing rate."),
+    _threshold("--geno", RATE, 0.1, "Drop variants with a higher missing rate."),
+    click.option(
+        "--hwe", type=P_VALUE, metavar="P", help="Drop variants with a lower exact Hardy-Weinberg p."
+    ),
+    _threshold("--maf", MINOR_FREQUENCY, 0.01, "Drop variants with a lower minor allele frequency."),
+    click.option("--max-maf", type=MINOR_FREQUENCY, metavar="X", help="Drop variants with a higher one."),
+    click.option("--mac", type=Number(0), metavar="N", help="Drop variants with fewer minor alleles."),
+    click.option("--nonfounders", is_flag=True, help="Count everyone, not only founders, for the last four."),
+)
+
+run_options = group(
+    click.option(
+        "--out",
+        metavar="PREFIX",
+        default="genoscan",
+        show_default=True,
+        help="Output prefix; - for standard output.",
+    ),
+    click.option(
+        "--threads", type=click.IntRange(1, 4096), metavar="N", help="[default: the job's allocation]"
+    ),
+    click.option("--memory", type=click.IntRange(1), metavar="MIB", help="[default: the job's allocation]"),
+    click.option(
+        "--seed", type=click.IntRange(0), metavar="N", default=1, show_default=True, help="Random seed."
+    ),
+)

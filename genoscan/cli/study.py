@@ -1,0 +1,119 @@
+"""Loads what the shared options name: genotypes, filters, traits and covariates."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from genoscan.cli.options import Options
+from genoscan.cli.run import Run
+from genoscan.data.cohort import Cohort
+from genoscan.data.samples import Samples
+from genoscan.data.traits import Covariate, Trait
+from genoscan.errors import InputError
+from genoscan.io.bed import BedFile
+from genoscan.io.columns import Coding, TextColumn, parse_covariate, parse_trait
+from genoscan.io.sample_tables import SampleTable, read_sample_list
+from genoscan.io.tables import read_words
+from genoscan.methods.filters import Filters, apply_filters, drop_variants
+from genoscan.runtime.log import counted, log
+
+
+@dataclass(frozen=True)
+class Study:
+    cohort: Cohort
+    traits: list[Trait]
+    covariates: list[Covariate]
+
+
+def load_study(run: Run) -> Study:
+    """Tables are read before the filters run, so that a mistake in one shows at once."""
+    source, cohort = _open_genotypes(run.options)
+    traits, covariates = _read_variables(run.options, source.samples, source.fam_trait)
+    cohort = apply_filters(cohort, _read_filters(run.options, source.samples), run.runtime)
+    kept = cohort.sample_mask
+    return Study(
+        cohort, [trait.select(kept) for trait in traits], [column.select(kept) for column in covariates]
+    )
+
+
+def _open_genotypes(options: Options) -> tuple[BedFile, Cohort]:
+    source = BedFile(options["bfile"], autosomes=options["chr_set"])
+    cohort = Cohort(source)
+    log.info(
+        "%s: %s and %s.",
+        source.path,
+        counted(len(source.samples), "sample"),
+        counted(cohort.variant_count, "variant"),
+    )
+    if source.contigs.autosomes is None:
+        log.warning(
+            "Chromosome numbers go past 26, so all are taken as autosomes. Use --chr-set if one is X."
+        )
+    if len(source.bim.ignored):
+        ignored = np.zeros(cohort.variant_count, bool)
+        ignored[source.bim.ignored] = True
+        cohort = drop_variants(cohort, ignored, "negative position")
+    return source, cohort
+
+
+def _fields_of(kind: Any, options: Options) -> Options:
+    return {field.name: options[field.name] for field in fields(kind) if field.name in options}
+
+
+def _read_filters(options: Options, samples: Samples) -> Filters:
+    values = _fields_of(Filters, options) | {"chromosomes": options["chromosomes"] or None}
+    for name in ("keep", "remove"):
+        values[name] = options[name] and read_sample_list(options[name], samples, must_match=name == "keep")
+    for name in ("extract", "exclude"):
+        values[name] = options[name] and read_words(options[name])
+    return Filters(**values)
+
+
+def _read_variables(
+    options: Options, samples: Samples, fam_trait: TextColumn
+) -> tuple[list[Trait], list[Covariate]]:
+    coding = Coding(**_fields_of(Coding, options))
+    phenotypes = SampleTable(options["pheno"], samples, "PHENO") if options["pheno"] else None
+    covariates = [
+        parse_covariate(column, coding) for column in _covariate_columns(options, samples, phenotypes)
+    ]
+    if unknown := {name.casefold() for name in coding.categorical} - {
+        column.name.casefold() for column in covariates
+    }:
+        raise InputError(
+            f"--categorical names {', '.join(sorted(unknown))}, which is not among the covariates."
+        )
+    if covariates:
+        log.info("Covariates: %s.", ", ".join(column.name for column in covariates))
+    if phenotypes is None:
+        if any(name.upper() != "PHENO1" for name in options["pheno_name"]):
+            raise InputError("--pheno-name chooses columns of --pheno, which was not given.")
+        trait = parse_trait(fam_trait, coding, in_fam=True)
+        if np.isnan(trait.values).all():
+            raise InputError(f"{fam_trait.path}: every trait value is missing. Give the traits with --pheno.")
+        return [trait], covariates
+    columns = phenotypes.columns(options["pheno_name"])
+    if not options["pheno_name"] and options.get("covar") in (None, options["pheno"]):
+        columns = [
+            column for column in columns if all(column.cells.name != other.name for other in covariates)
+        ]
+        if not columns:
+            raise InputError(
+                f"{phenotypes.path}: every column is a covariate. Give --pheno-name and --covar-name."
+            )
+    return [parse_trait(column, coding) for column in columns], covariates
+
+
+def _covariate_columns(
+    options: Options, samples: Samples, phenotypes: SampleTable | None
+) -> list[TextColumn]:
+    path, names = options.get("covar"), options.get("covar_name", ())
+    if path and path != options["pheno"]:
+        return SampleTable(path, samples, "COVAR").columns(names)
+    if not path and not names:
+        return []
+    if phenotypes is None:
+        raise InputError("--covar-name chooses columns of --covar or --pheno, and neither was given.")
+    traits = set() if names else {name.casefold() for name in options["pheno_name"]}
+    return [column for column in phenotypes.columns(names) if column.cells.name.casefold() not in traits]

@@ -1,0 +1,54 @@
+"""What a run shows on standard error: messages, and progress."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from genoscan.runtime.log import duration, log
+
+_BATCH_INTERVAL = 60.0
+
+
+class LineFormatter(logging.Formatter):
+    """One line a record. Control characters in users' names are shown, not obeyed."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in record.getMessage())
+        return text if record.levelno <= logging.INFO else f"{record.levelname.title()}: {text}"
+
+
+class StderrHandler(logging.Handler):
+    """Looks standard error up for each record, since a progress bar redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A failure is shown once, by `main`.
+        if logging.INFO <= record.levelno < logging.ERROR:
+            with suppress(OSError):
+                print(self.format(record), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def show_progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal; elsewhere a plain line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(label, total=total)
+            yield lambda amount: bar.advance(task, amount)
+        return
+    start = time.monotonic()
+    due, done = start + _BATCH_INTERVAL, 0
+
+    def advance(amount: int) -> None:
+        nonlocal due, done
+        done += amount
+        if (now := time.monotonic()) >= due and 0 < done < total:
+            left = (now - start) * (total - done) / done
+            log.info("%s: %.0f%% done, about %s left.", label, 100 * done / total, duration(left))
+            due = now + max(_BATCH_INTERVAL, (now - start) / 4)
+
+    yield advance

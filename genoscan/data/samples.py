@@ -1,0 +1,71 @@
+"""The people in a cohort, and how another file's rows are matched to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from genoscan.errors import InputError
+from genoscan.runtime.arrays import Array, Integers, Mask
+
+UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
+NO_ID = "0"
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`table` has the text columns FID, IID, PAT and MAT ("0" for none), and SEX (1 male, 2 female, else 0)."""
+
+    table: pl.DataFrame
+
+    @classmethod
+    def from_ids(cls, ids: list[str], sex: Array | None = None) -> "Samples":
+        """Unrelated people with no family ID."""
+        sexes = np.zeros(len(ids), np.int8) if sex is None else np.asarray(sex, np.int8)
+        none = [NO_ID] * len(ids)
+        return cls(pl.DataFrame({"FID": none, "IID": ids, "PAT": none, "MAT": none, "SEX": sexes}))
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    @property
+    def sex(self) -> Array:
+        return self.table["SEX"].to_numpy()
+
+    @property
+    def founders(self) -> Mask:
+        return ((self.table["PAT"] == NO_ID) & (self.table["MAT"] == NO_ID)).to_numpy()
+
+    def select(self, kept: Mask) -> "Samples":
+        return Samples(self.table.filter(kept))
+
+    def labels(self, which: Mask) -> Iterator[str]:
+        yield from label_ids(self.table.filter(which))
+
+    def locate(self, ids: pl.DataFrame, origin: str, *, must_match: bool = True) -> Integers:
+        """The sample that each row of `ids` (IID, and perhaps FID) names, or -1. Never by row order."""
+        keys = ["FID", "IID"] if _has_families(ids) and _has_families(self.table) else ["IID"]
+        own = self.table.select(keys).with_row_index("sample")
+        found = ids.select(keys).with_row_index("row").join(own, on=keys, how="left", maintain_order="left")
+        if found.height > ids.height:
+            shared = found.filter(pl.col("row").is_duplicated())["IID"][0]
+            raise InputError(f"{origin}: several samples have the IID {shared!r}. Add an FID column.")
+        if must_match and found["sample"].count() == 0:
+            raise InputError(
+                f"{origin}: no sample matches the genotypes. Its IDs look like {_examples(ids.select(keys))}; "
+                f"the genotypes' look like {_examples(own.select(keys))}."
+            )
+        return found["sample"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def label_ids(ids: pl.DataFrame) -> pl.Series:
+    return (ids["FID"] + " " + ids["IID"]) if _has_families(ids) else ids["IID"]
+
+
+def _has_families(ids: pl.DataFrame) -> bool:
+    return "FID" in ids.columns and not ids["FID"].is_in([NO_ID, ""]).all()
+
+
+def _examples(ids: pl.DataFrame) -> str:
+    return ", ".join(repr(label[:40]) for label in label_ids(ids.head(3)))

@@ -1,0 +1,76 @@
+"""Variants are polars tables with the columns CHROM, POS, ID, REF and ALT. This module knows their contigs."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from genoscan.runtime.arrays import Array, Integers, Mask
+
+HUMAN_AUTOSOMES = 22
+# PLINK numbers these after the autosomes.
+_AFTER_AUTOSOMES = ("X", "Y", "XY", "MT")
+_STANDARD = re.compile(r"(?:chr)?(?:0*(\d{1,3})|(X|Y|XY|MT?|PAR[12]))", re.IGNORECASE | re.ASCII)
+
+
+class Inheritance(IntEnum):
+    AUTOSOMAL = 0  # also the pseudo-autosomal regions, and contigs with other names
+    X = 1
+    Y = 2
+    MT = 3
+
+
+def contig_name(raw: str, autosomes: int | None = None) -> str:
+    """`chr1` is `1` and `chrM` is `MT`. Given the number of autosomes, PLINK's 23 is `X`, and so on."""
+    if not (match := _STANDARD.fullmatch(raw)):
+        return raw
+    if match[2]:
+        return "MT" if match[2].upper() == "M" else match[2].upper()
+    number = int(match[1])
+    if autosomes is not None and autosomes < number <= autosomes + len(_AFTER_AUTOSOMES):
+        return _AFTER_AUTOSOMES[number - autosomes - 1]
+    return str(number)
+
+
+def inheritance_of(contig: str) -> Inheritance:
+    return Inheritance[contig] if contig in ("X", "Y", "MT") else Inheritance.AUTOSOMAL
+
+
+@dataclass(frozen=True)
+class Contigs:
+    """Every variant's contig, as runs. Run r covers the variants from `bounds[r]` up to `bounds[r + 1]`."""
+
+    names: pl.Series
+    bounds: Integers
+    inheritance: Array
+    autosomes: int | None
+
+    @classmethod
+    def from_runs(cls, runs: pl.DataFrame, autosomes: int | None = None) -> "Contigs":
+        """`runs` is an unnested `Series.rle()` of raw names. With no `autosomes`, human codes are assumed
+        unless some number is too high for them; numbers then all mean autosomes."""
+        raw = runs["value"].unique().to_list()
+        numbers = [int(name) for name in map(contig_name, raw) if name.isdecimal()]
+        if autosomes is None and max(numbers, default=0) <= HUMAN_AUTOSOMES + len(_AFTER_AUTOSOMES):
+            autosomes = HUMAN_AUTOSOMES
+        names = runs["value"].replace({name: contig_name(name, autosomes) for name in raw})
+        kinds = {name: int(inheritance_of(name)) for name in names.unique()}
+        return cls(
+            names=names,
+            bounds=np.concatenate([[0], np.cumsum(runs["len"].to_numpy(), dtype=np.int64)]),
+            inheritance=names.replace_strict(kinds, return_dtype=pl.Int8).to_numpy(),
+            autosomes=autosomes,
+        )
+
+    @property
+    def variant_count(self) -> int:
+        return int(self.bounds[-1])
+
+    def run_of(self, variants: Integers) -> Integers:
+        return np.searchsorted(self.bounds, variants, side="right") - 1
+
+    def expand(self, runs: Mask) -> Mask:
+        """From a flag per run to a flag per variant."""
+        return np.repeat(runs, np.diff(self.bounds))

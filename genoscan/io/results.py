@@ -1,0 +1,32 @@
+"""Result tables: tab-separated, with one header line and NA for missing."""
+
+from typing import BinaryIO
+
+import polars as pl
+import polars.selectors as cs
+
+SIGNIFICANT_DIGITS = 10
+# Text that a spreadsheet would run as a formula. A lone sign, which is an allele, is not.
+_FORMULA = r"[=@]|[-+].*[^\d.]"
+
+
+def unescape(text: pl.Expr) -> pl.Expr:
+    """Undo the apostrophe that `TableWriter` puts before a formula, so that results can be read back."""
+    return text.str.replace(f"^'({_FORMULA})", "$1")
+
+
+class TableWriter:
+    """Writes a table a part at a time."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._started = False
+
+    def write(self, table: pl.DataFrame) -> None:
+        formatted = table.with_columns(
+            cs.float().fill_nan(None).round_sig_figs(SIGNIFICANT_DIGITS),
+            cs.string().str.replace(f"^({_FORMULA})", "'$1"),
+        )
+        text = formatted.write_csv(separator="\t", null_value="NA", include_header=not self._started)
+        self._file.write(text.encode())
+        self._started = True

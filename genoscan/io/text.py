@@ -1,0 +1,39 @@
+"""Reading a text file's characters."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from genoscan.errors import InputError
+
+MAX_TEXT_BYTES = 2 << 30
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def read_text(path: Path) -> str:
+    """The whole of a UTF-8 file, gzipped or not, with any line ending turned into a newline."""
+    with path.open("rb") as file:
+        try:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            data = bytearray()
+            while len(data) <= MAX_TEXT_BYTES and (part := stream.read(1 << 24)):
+                data += part
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns."
+        )
+    return decode(data, path)
+
+
+def decode(data: bytes | bytearray, path: Path, first_line: int = 1) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        bad = error.start
+    else:
+        if (bad := data.find(b"\0")) < 0:
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    line = first_line + data.count(b"\n", 0, bad)
+    raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8 text or CSV.")

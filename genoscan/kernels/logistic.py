@@ -1,0 +1,210 @@
+"""Newton's method for many logistic or Firth fits that each add a few terms to one base model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from genoscan.kernels.cholesky import factorise, solve, solve_lower, step_fraction
+from genoscan.kernels.jit import helper, kernel
+from genoscan.kernels.logistic_pass import Model, evaluate, predictor_change
+from genoscan.kernels.simd import filled, lane_bits, lane_count, lane_sum, load, load_as, store, where
+from genoscan.kernels.vector_math import maximum
+from genoscan.runtime.arrays import Array, Floats
+
+# How a fit ended. AT_LIMIT: the likelihood has stopped rising, but some coefficient is on its way to infinity.
+CONVERGED, AT_LIMIT, COLLINEAR, UNFINISHED = range(4)
+# The first steps keep the base's information about the covariates, which costs most and changes least.
+_CHEAP_STEPS = 2
+
+
+class Solver(NamedTuple):
+    base_residual: Floats
+    base_score: Floats  # the tested terms' entries change with each fit
+    base_information: Floats
+    reach: Floats  # each term's largest absolute value
+    estimate: Floats
+    step: Floats
+    factor: Floats
+    fixed_terms: int  # covariates and the intercept
+    max_steps: int
+    tolerance: float  # on the change in the linear predictor
+    min_pivot: float
+
+
+class Fits(NamedTuple):
+    status: Array
+    estimates: Floats  # (fits, terms), as changes from the base
+    covariance: Floats  # (fits, tested, tested)
+    inflation: Floats  # the largest variance inflation factor of a tested term
+    ratio: Floats  # twice the log-likelihood ratio, penalised for Firth fits
+
+
+@helper
+def _load_terms(model: Model, solver: Solver, columns: Array) -> None:
+    """Put one fit's tested terms into the design, centred. NaN in the first one marks an absent sample."""
+    design, samples = model.design, model.design.shape[1]
+    zero = filled(load(design, 0), 0.0)
+    wide = filled(load(solver.base_residual, 0), 0.0)
+    for term in range(columns.shape[0]):
+        count = total = reach = zero
+        for at in range(0, samples, lane_count(zero)):
+            first = load_as(columns, at, zero)
+            present = where(first == first, 1.0, zero)
+            store(model.present, at, present)
+            count += present
+            total += where(first == first, load_as(columns, term * samples + at, zero), 0.0)
+        # A centre with few bits leaves whole-number genotypes exact.
+        centre = np.rint(256.0 * lane_sum(total) / max(lane_sum(count), 1.0)) / 256.0
+        row = solver.fixed_terms + term
+        for at in range(0, samples, lane_count(zero)):
+            value = where(
+                load(model.present, at) > 0.0, load_as(columns, term * samples + at, zero) - centre, 0.0
+            )
+            store(design, row * samples + at, value)
+            reach = maximum(reach, value * value)
+        score = wide
+        for at in range(0, samples, lane_count(wide)):
+            score += load_as(design, row * samples + at, wide) * load(solver.base_residual, at)
+        solver.base_score[row] = lane_sum(score)
+        store(model.chunk, 0, reach)
+        solver.reach[row] = 0.0
+        for lane in range(lane_count(zero)):
+            solver.reach[row] = max(solver.reach[row], math.sqrt(model.chunk[0, lane]))
+
+
+@helper
+def _information(model: Model, solver: Solver, cheap: bool, firth: bool, likelihood: bool) -> float:
+    intercept = solver.fixed_terms - 1
+    lost = evaluate(model, intercept if cheap else 0, firth, likelihood)
+    if cheap:
+        share = model.sums[intercept, intercept] / solver.base_information[intercept, intercept]
+        for row in range(intercept):
+            for column in range(row + 1):
+                model.sums[row, column] = share * solver.base_information[row, column]
+    factorise(model.sums, model.terms, solver.min_pivot, solver.factor)
+    return lost
+
+
+@helper
+def _firth_penalty(model: Model, solver: Solver) -> float:
+    """Prepare the leverages from the current factor, and return half the log-determinant."""
+    penalty = 0.0
+    for column in range(model.terms):
+        for row in range(model.terms):
+            solver.step[row] = row == column
+        solve_lower(solver.factor, model.terms, solver.step)
+        for row in range(model.terms):
+            model.hat_factor[row, column] = solver.step[row]
+        if solver.factor[column, column] > 0.0:
+            penalty -= math.log(solver.factor[column, column])
+    return penalty
+
+
+@helper
+def _largest_change(model: Model, solver: Solver, firth: bool) -> float:
+    """How far the step moves a linear predictor. Without a penalty, moves that lower a weight are harmless."""
+    bound = 0.0
+    for term in range(model.terms):
+        bound += abs(solver.step[term]) * solver.reach[term]
+        model.coefficients[term] = solver.step[term]
+    if step_fraction(bound) == 1.0:
+        return bound
+    largest = 0.0
+    lanes = lane_count(load(model.design, 0))
+    for at in range(0, model.design.shape[1], lanes):
+        change = predictor_change(model.design, model.coefficients, model.terms, at) * load(model.present, at)
+        if not firth:
+            change = where(change * (load(model.risk, at) - 0.5) <= 0.0, change, 0.0)
+        if lane_bits(change * change > largest * largest):
+            store(model.chunk, 0, change)
+            for lane in range(lanes):
+                largest = max(largest, abs(model.chunk[0, lane]))
+    return largest
+
+
+@helper
+def _maximise(
+    model: Model, solver: Solver, free: int, firth: bool, first_step: int, likelihood: bool
+) -> tuple[int, float]:
+    """Fit the first `free` terms from `solver.estimate`. Return the status, and the gain over the base."""
+    step, estimate = solver.step, solver.estimate
+    gain = 0.0
+    for iteration in range(first_step, solver.max_steps):
+        cheap = iteration < _CHEAP_STEPS
+        gain = 0.0
+        for term in range(model.terms):
+            model.coefficients[term] = estimate[term]
+            estimate[term] = model.coefficients[term]
+            gain += estimate[term] * solver.base_score[term]
+        gain -= _information(model, solver, cheap, False, likelihood and not cheap)
+        if firth:
+            gain += _firth_penalty(model, solver)
+            _information(model, solver, cheap, True, False)
+        for term in range(model.terms):
+            step[term] = solver.base_score[term] - model.sums[model.terms, term] if term < free else 0.0
+        decrement = solve(solver.factor, free, step)
+        fraction = step_fraction(_largest_change(model, solver, firth))
+        change = 0.0
+        for term in range(free):
+            estimate[term] += fraction * step[term]
+            change += abs(step[term]) * (1.0 if term < solver.fixed_terms else solver.reach[term])
+        if cheap:
+            continue
+        for term in range(solver.fixed_terms, free):
+            if solver.factor[term, term] == 0.0:
+                return (COLLINEAR if iteration == _CHEAP_STEPS else AT_LIMIT), gain
+        if change < solver.tolerance:
+            return CONVERGED, gain
+        if decrement < 1e-10 and change > 1e-4 and not firth:
+            return AT_LIMIT, gain
+    return UNFINISHED, gain
+
+
+@helper
+def _record(model: Model, solver: Solver, fits: Fits, fit: int) -> None:
+    fixed, terms = solver.fixed_terms, model.terms
+    inflation = 1.0
+    for term in range(terms):
+        fits.estimates[fit, term] = solver.estimate[term]
+        skipped = solver.factor[term, term] == 0.0
+        if term >= fixed:
+            for row in range(terms):
+                solver.step[row] = row == term
+            solve(solver.factor, terms, solver.step)
+            for row in range(fixed, terms):
+                fits.covariance[fit, term - fixed, row - fixed] = np.inf if skipped else solver.step[row]
+            inflation = max(inflation, model.sums[term, term] * solver.step[term])
+        if skipped:
+            inflation = np.inf
+    fits.inflation[fit] = inflation
+
+
+@kernel
+def fit_many(
+    model: Model, solver: Solver, columns: Array, firth: bool, ratio_above: float, fits: Fits
+) -> None:
+    """Fit the base's terms and `columns[fit]`. Find the likelihood ratio where Wald's is above `ratio_above`."""
+    fixed, terms = solver.fixed_terms, model.terms
+    for fit in range(columns.shape[0]):
+        _load_terms(model, solver, columns[fit])
+        for term in range(terms):
+            solver.estimate[term] = 0.0
+        status, gain = _maximise(model, solver, terms, firth, np.intp(0), ratio_above < 0.0)
+        wald = 0.0
+        for column in range(fixed, terms):
+            whitened = solver.estimate[column] / solver.factor[column, column]
+            for row in range(column + 1, terms):
+                whitened += solver.factor[row, column] * solver.estimate[row]
+            wald += whitened * whitened
+        wants_ratio = status <= AT_LIMIT and not wald <= ratio_above
+        if wants_ratio and ratio_above >= 0.0:
+            status, gain = _maximise(model, solver, terms, firth, np.intp(_CHEAP_STEPS), wants_ratio)
+        _record(model, solver, fits, fit)
+        if wants_ratio:
+            for term in range(terms):
+                solver.estimate[term] = 0.0
+            null_status, null_gain = _maximise(model, solver, fixed, firth, np.intp(0), wants_ratio)
+            fits.ratio[fit] = max(2.0 * (gain - null_gain), 0.0)
+            status = max(status, null_status)
+        fits.status[fit] = status

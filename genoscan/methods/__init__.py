@@ -1,0 +1,1 @@
+"""Genetics that several analyses share."""

@@ -1,0 +1,177 @@
+"""Sample and variant filters, applied in PLINK 2's order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from genoscan.data.cohort import Cohort, VariantBlock
+from genoscan.data.samples import MALE
+from genoscan.data.variants import Inheritance, contig_name
+from genoscan.errors import InputError
+from genoscan.kernels.packed import CALLS_PER_WORD, count_missing_by_sample
+from genoscan.methods.variant_counts import VariantCounter, allele_counts
+from genoscan.runtime.arrays import Integers, Mask
+from genoscan.runtime.executor import Runtime
+from genoscan.runtime.log import log, log_dropped
+
+# A rate that equals its threshold passes, whichever way either was rounded.
+_SLACK = 1e-12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """PLINK's options of these names. `keep` and `remove` flag the source's samples."""
+
+    keep: Mask | None = None
+    remove: Mask | None = None
+    chromosomes: tuple[str, ...] | None = None
+    extract: frozenset[str] | None = None
+    exclude: frozenset[str] | None = None
+    mind: float | None = None
+    geno: float | None = None
+    hwe: float | None = None
+    maf: float | None = None
+    max_maf: float | None = None
+    mac: float | None = None
+    nonfounders: bool = False
+
+
+def apply_filters(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort:
+    if filters.chromosomes is not None:
+        cohort = _on_chromosomes(cohort, filters.chromosomes)
+    if filters.extract is not None:
+        named = _named(cohort, filters.extract, "--extract")
+        cohort = drop_variants(cohort, ~named, "not in --extract", listed=False)
+    if filters.exclude is not None:
+        cohort = drop_variants(
+            cohort, _named(cohort, filters.exclude, "--exclude"), "in --exclude", listed=False
+        )
+    if filters.keep is not None:
+        cohort = drop_samples(cohort, ~filters.keep[cohort.sample_mask], "not in --keep")
+    if filters.remove is not None:
+        cohort = drop_samples(cohort, filters.remove[cohort.sample_mask], "in --remove")
+    if filters.mind is not None:
+        missing, possible = sample_missingness(cohort, runtime)
+        failed = missing > possible * filters.mind * (1 + _SLACK)
+        cohort = drop_samples(cohort, failed, f"missing rate above --mind {filters.mind:g}")
+    return _by_statistics(cohort, filters, runtime)
+
+
+def drop_samples(cohort: Cohort, dropped: Mask, reason: str) -> Cohort:
+    if dropped.all():
+        raise InputError(f"No sample is left: the last {len(dropped):,} were dropped ({reason}).")
+    log_dropped(int(dropped.sum()), "sample", reason, cohort.samples.labels(dropped))
+    return cohort.with_samples(~dropped)
+
+
+def drop_variants(cohort: Cohort, dropped: Mask, reason: str, *, listed: bool = True) -> Cohort:
+    """`dropped` runs over the source's variants."""
+    dropped = dropped & cohort.variant_mask
+    count = int(np.count_nonzero(dropped))
+    if count == cohort.variant_count:
+        raise InputError(f"No variant is left: the last {count:,} were dropped ({reason}).")
+    log_dropped(count, "variant", reason, cohort.variant_ids(dropped) if listed else ())
+    return cohort.with_variants(~dropped) if count else cohort
+
+
+def sample_missingness(cohort: Cohort, runtime: Runtime) -> tuple[Integers, Integers]:
+    """Each sample's missing calls, and the calls it could have. Y counts for males only."""
+    return tuple(sum(cohort.map_blocks(partial(_missing_in_block, cohort), runtime, "Checking samples")))
+
+
+def _missing_in_block(cohort: Cohort, unit: VariantBlock) -> Integers:
+    block, on_y = cohort.read(unit.indices), cohort.inheritance(unit.indices) == Inheritance.Y
+    male = cohort.samples.sex == MALE
+    missing = np.zeros((2, block.shape[1] * CALLS_PER_WORD), np.int64)
+    count_missing_by_sample(block, missing[0])
+    count_missing_by_sample(block[on_y], missing[1])
+    return np.array(
+        [missing[0, : len(male)] - missing[1, : len(male)] * ~male, len(block) - on_y.sum() * ~male]
+    )
+
+
+def _on_chromosomes(cohort: Cohort, wanted: tuple[str, ...]) -> Cohort:
+    contigs = cohort.source.contigs
+    present = contigs.names.unique(maintain_order=True).to_list()
+    names = set()
+    for item in wanted:
+        first, dash, last = (contig_name(part) for part in item.partition("-"))
+        if dash and first.isdecimal() and last.isdecimal() and item not in present:
+            numbers = range(int(first), min(int(last), 999) + 1)
+            names |= {contig_name(str(number), contigs.autosomes) for number in numbers}
+        else:
+            names.add(contig_name(item, contigs.autosomes))
+    if names.isdisjoint(present):
+        raise InputError(
+            f"--chr {','.join(wanted)} matches no variant. The contigs are {', '.join(present[:30])}."
+        )
+    if absent := sorted(names.difference(present)):
+        log.warning("--chr names contigs that have no variant: %s.", ", ".join(absent[:30]))
+    elsewhere = contigs.expand(~contigs.names.is_in(list(names)).to_numpy())
+    return drop_variants(cohort, elsewhere, "not on --chr", listed=False)
+
+
+def _named(cohort: Cohort, ids: frozenset[str], option: str) -> Mask:
+    named = np.zeros(len(cohort.variant_mask), bool)
+    for block in cohort.blocks():
+        named[block.indices] = [name in ids for name in cohort.variants(block.indices)["ID"].to_list()]
+    log.info("%s lists %s IDs, which match %s variants.", option, f"{len(ids):,}", f"{named.sum():,}")
+    if ids and not named.any():
+        own: pl.Series = cohort.variants(next(cohort.blocks()).indices[:3])["ID"]
+        problem = f"{option} matches no variant. It has IDs like {sorted(ids)[:3]}; the genotypes have {own.to_list()}."
+        if option == "--extract":
+            raise InputError(problem)
+        log.warning(problem)
+    return named
+
+
+def _by_statistics(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort:
+    reasons = {
+        "geno": "missing rate above --geno",
+        "hwe": "Hardy-Weinberg p below --hwe",
+        "maf": "minor allele frequency below --maf",
+        "max_maf": "minor allele frequency above --max-maf",
+        "mac": "minor allele count below --mac",
+    }
+    limits = {name: limit for name in reasons if (limit := getattr(filters, name)) is not None}
+    if not limits:
+        return cohort
+    founders = cohort.samples.founders | filters.nonfounders
+    if not founders.all() and set(limits) != {"geno"}:
+        if not founders.any():
+            raise InputError(
+                "Frequency and Hardy-Weinberg filters use founders, and there are none. Add --nonfounders."
+            )
+        log.info("Frequency and Hardy-Weinberg filters use the %s founders.", f"{founders.sum():,}")
+    task = partial(_first_failure, cohort, VariantCounter(cohort.samples, founders), limits)
+    failure = np.zeros(len(cohort.variant_mask), np.int8)
+    for indices, first in cohort.map_blocks(task, runtime, "Checking variants"):
+        failure[indices] = first
+    for number, (name, limit) in enumerate(limits.items(), 1):
+        cohort = drop_variants(cohort, failure == number, f"{reasons[name]} {limit:g}")
+    return cohort
+
+
+def _first_failure(
+    cohort: Cohort, counter: VariantCounter, limits: dict[str, float], unit: VariantBlock
+) -> tuple[Integers, Integers]:
+    """The number, from 1, of the first limit that each variant fails; else 0."""
+    block, inheritance = cohort.read(unit.indices), cohort.inheritance(unit.indices)
+    diploid, haploid = counter.by_ploidy(block, inheritance)
+    alt, total = allele_counts(diploid, haploid)
+    minor = np.minimum(alt, total - alt)
+    # PLINK 2 takes a variant with no calls to have a frequency of one half.
+    frequency = np.where(total > 0, minor / np.maximum(total, 1), 0.5)
+    fails: dict[str, Callable[[float], Mask]] = {
+        "geno": lambda limit: counter.missing_rate(block, inheritance) > limit * (1 + _SLACK),
+        "hwe": lambda limit: counter.hardy_weinberg_log_p(diploid, haploid) < np.log(limit) - 1e-9,
+        "maf": lambda limit: frequency < limit * (1 - _SLACK),
+        "max_maf": lambda limit: frequency > limit * (1 + _SLACK),
+        "mac": lambda limit: minor < limit,
+    }
+    return unit.indices, np.select(
+        [fails[name](limit) for name, limit in limits.items()], range(1, len(limits) + 1)
+    )

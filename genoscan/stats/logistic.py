@@ -1,0 +1,151 @@
+"""Logistic and Firth regression: one null model, and many fits that each add a few terms to it."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy import special
+
+from genoscan.kernels import logistic
+from genoscan.kernels.logistic import AT_LIMIT, COLLINEAR, CONVERGED, Fits, Solver
+from genoscan.kernels.logistic_pass import CHUNK, TILE_COLUMNS, TILE_ROWS, Model
+from genoscan.runtime.arrays import Array, Floats, Mask, aligned_zeros, round_up
+from genoscan.stats.basis import Basis
+
+# Columns are padded to a multiple of this many samples.
+SAMPLE_MULTIPLE = 32
+# Steps, tolerance and smallest pivot. Single precision is for easy fits, and soon gives up on the rest.
+_SETTINGS = {np.float32: (14, 1e-6, 1e-3), np.float64: (200, 1e-9, 1e-12)}
+# Beyond this, single precision's rounding would reach the sixth digit of a standard error.
+_MAX_SINGLE_INFLATION = 10.0
+_SEPARATED_VARIANCE = 1e6
+
+
+@dataclass(frozen=True)
+class LogisticFits:
+    """The added terms. A fit that failed is NaN throughout."""
+
+    beta: Floats  # (fits, terms)
+    covariance: Floats  # (fits, terms, terms)
+    likelihood_ratio: Floats  # twice the log ratio, penalised for Firth fits; NaN where it was not wanted
+    firth: Mask
+    collinear: Mask
+
+
+class LogisticModel:
+    """The null model of a 0/1 outcome. If a covariate separates the outcome, it and all its fits are Firth's."""
+
+    def __init__(self, basis: Basis, outcome: Floats) -> None:
+        self.samples = len(outcome)
+        self.padded = round_up(self.samples, SAMPLE_MULTIPLE)
+        # Unit variance, and the intercept last, beside the added terms, whose information changes most.
+        self._design = basis.vectors[::-1] * np.sqrt(self.samples)
+        self._outcome = outcome
+        self._rebase(np.full(self.samples, special.logit(outcome.mean())))
+        no_terms = np.zeros((1, 0, self.padded), np.float32)
+        null = self._run(no_terms, np.float64, firth=False, ratio_above=np.inf)
+        self.separated = bool(null.status[0] != CONVERGED)
+        if self.separated:
+            null = self._run(no_terms, np.float64, firth=True, ratio_above=np.inf)
+        self._rebase(self._predictor + null.estimates[0] @ self._design)
+
+    def memory(self, terms: int) -> int:
+        """Bytes of work space that one call of `fit` needs."""
+        return 8 * self.padded * (len(self._design) + terms + TILE_COLUMNS + 6)
+
+    def fit(self, columns: Array, *, firth: Mask, ratio_above: float) -> LogisticFits:
+        """Add `columns[fit]` to the null model, with Firth's penalty where asked or where the fit separates.
+
+        `columns` is float32 (fits, terms, padded). NaN in a fit's first term leaves that sample out, and must
+        fill the padding. The likelihood ratio is found where Wald's chi-square exceeds `ratio_above`.
+        """
+        count, terms = columns.shape[:2]
+        fits = LogisticFits(
+            np.full((count, terms), np.nan),
+            np.full((count, terms, terms), np.nan),
+            np.full(count, np.nan),
+            firth | self.separated,
+            np.zeros(count, bool),
+        )
+        waiting = np.ones(count, bool)
+        for penalised in (False, True):
+            for precision in (np.float32, np.float64):
+                if len(chosen := np.flatnonzero(waiting & (fits.firth == penalised))):
+                    part = columns if len(chosen) == count else columns[chosen]
+                    done, found = self._attempt(part, precision, penalised, ratio_above)
+                    for field in fields(fits):
+                        getattr(fits, field.name)[chosen[done]] = getattr(found, field.name)[done]
+                    waiting[chosen[done]] = False
+            fits.firth[waiting] = True
+        return fits
+
+    def _attempt(
+        self, columns: Array, precision: type, firth: bool, ratio_above: float
+    ) -> tuple[Mask, LogisticFits]:
+        """Which fits ended in a way that needs no further attempt, and their results."""
+        raw = self._run(columns, precision, firth=firth, ratio_above=ratio_above)
+        if precision is np.float32:
+            good = (raw.status == CONVERGED) & (raw.inflation < _MAX_SINGLE_INFLATION)
+            collinear = np.zeros_like(good)
+        else:
+            # A covariate may separate the samples called here, while the added terms still have a limit.
+            good = (raw.status <= AT_LIMIT) & (raw.covariance.max(axis=(1, 2)) < _SEPARATED_VARIANCE)
+            collinear = raw.status == COLLINEAR
+        beta = raw.estimates[:, len(self._design) :]
+        beta[~good] = raw.covariance[~good] = raw.ratio[~good] = np.nan
+        return good | collinear, LogisticFits(
+            beta, raw.covariance, raw.ratio, np.full(len(good), firth), collinear
+        )
+
+    def _rebase(self, predictor: Floats) -> None:
+        self._predictor = predictor
+        self._risk, self._safety = special.expit(predictor), special.expit(-predictor)
+        self._residual = self._pad(np.where(self._outcome > 0, self._safety, -self._risk), np.float64)
+        self._score = self._design @ self._residual[: self.samples]
+        self._information = (self._design * (self._risk * self._safety)) @ self._design.T
+        self._reach = np.abs(self._design).max(axis=1)
+
+    def _pad(self, values: Array, precision: type, padding: float = 0.0) -> Array:
+        padded = aligned_zeros((self.padded,), precision)
+        padded[: self.samples], padded[self.samples :] = values, padding
+        return padded
+
+    def _run(self, columns: Array, precision: type, *, firth: bool, ratio_above: float) -> Fits:
+        count, added = columns.shape[:2]
+        fixed = len(self._design)
+        terms = fixed + added
+        width = round_up(terms, TILE_COLUMNS)
+        design = aligned_zeros((width, self.padded), precision)
+        design[:fixed, : self.samples] = self._design
+        model = Model(
+            design=design,
+            present=self._pad(np.ones(1), precision),
+            base_risk=self._pad(self._risk, precision, 0.5),
+            base_safety=self._pad(self._safety, precision, 0.5),
+            base_residual=self._pad(self._residual[: self.samples], precision),
+            coefficients=np.zeros(terms, precision),
+            hat_factor=np.zeros((terms, terms), precision),
+            risk=aligned_zeros((self.padded,), precision),
+            chunk=aligned_zeros((2 + TILE_ROWS, CHUNK), precision),
+            sums=np.zeros((terms + 1, width)),
+            terms=terms,
+        )
+        solver = Solver(
+            self._residual,
+            np.concatenate([self._score, np.zeros(added)]),
+            self._information,
+            np.concatenate([self._reach, np.zeros(added)]),
+            np.zeros(terms),
+            np.zeros(terms),
+            np.zeros((terms, terms)),
+            fixed,
+            *_SETTINGS[precision],
+        )
+        fits = Fits(
+            status=np.zeros(count, np.int8),
+            estimates=np.zeros((count, terms)),
+            covariance=np.zeros((count, added, added)),
+            inflation=np.zeros(count),
+            ratio=np.full(count, np.nan),
+        )
+        logistic.fit_many(model, solver, columns, firth, float(ratio_above), fits)
+        return fits

@@ -1,0 +1,19 @@
+"""Run the benchmarks whose names contain any of the arguments; with none, all of them."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from tests.bench.harness import BENCHMARKS, THREADS
+
+for module in sorted(Path(__file__).parent.glob("bench_*.py")):
+    importlib.import_module(f"tests.bench.{module.stem}")
+
+print(f"Whole processes on {THREADS} threads.\n")
+print(
+    "| Work | genoscan | Peak memory | Peer | Peer's memory | Speed-up | Target |\n" + "|---" * 7 + "|",
+    flush=True,
+)
+for name, function in BENCHMARKS.items():
+    if any(word in name for word in sys.argv[1:] or [""]):
+        function()

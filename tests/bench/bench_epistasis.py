@@ -1,0 +1,34 @@
+from tests.bench.harness import THREADS, benchmark, cohort, compare
+
+
+def beside_plink(samples, variants, missing, target=""):
+    shared = f"--bfile {cohort(samples, variants, missing)} --threads {THREADS} --out out"
+    work = f"Scan, {samples:,} x {variants:,}, {missing:.0%} missing"
+    compare(work, f"epistasis {shared}", f"plink1.9 {shared} --fast-epistasis", target)
+
+
+@benchmark
+def scan_start():
+    compare("Scan, 1,000 x 2,000", f"epistasis --bfile {cohort(1000, 2000)} --out out", target="1.5 s")
+
+
+@benchmark
+def scan_usual():
+    for missing in (0, 0.01):
+        beside_plink(2002, 40_000, missing, "4x; 10x with AVX-512")
+
+
+@benchmark
+def scan_other_sizes():
+    beside_plink(400, 40_000, 0.01)
+    beside_plink(50_000, 8000, 0.01)
+
+
+@benchmark
+def scan_genome():
+    prefix = cohort(2002, 500_000)
+    compare(
+        "Scan, 2,002 x 500,000, 1% missing",
+        f"epistasis --bfile {prefix} --threads {THREADS} --out out",
+        target="30 min, 1.5 GB",
+    )
