@@ -34,10 +34,7 @@ def assoc(**options: Any) -> None:
         from genoscan.io.outputs import name_part
 
         study = load_study(run)
-        writers = {
-            trait.name: run.outputs.main_table(f".{name_part(trait.name)}.assoc.tsv")
-            for trait in study.traits
-        }
+        writers = {trait.name: run.outputs.main_table(f".{name_part(trait.name)}.assoc.tsv") for trait in study.traits}
         for tables in associate(study.cohort, study.traits, covariates=study.covariates, runtime=run.runtime):
             for name, table in tables.items():
                 writers[name].write(table)

@@ -46,9 +46,7 @@ def scan(epi1: float | None, **options: Any) -> None:
         study = load_study(run)
         writers = [run.outputs.main_table(f".{name_part(trait.name)}.epi.tsv") for trait in study.traits]
         # Every trait is checked before the first long scan starts.
-        scans = [
-            scan_pairs(study.cohort, trait, p_threshold=epi1, runtime=run.runtime) for trait in study.traits
-        ]
+        scans = [scan_pairs(study.cohort, trait, p_threshold=epi1, runtime=run.runtime) for trait in study.traits]
         for writer, tables in zip(writers, scans, strict=True):
             for table in tables:
                 writer.write(table)

@@ -39,9 +39,7 @@ class DefaultVerbGroup(click.Group):
         self.format_commands(ctx, formatter)
         name, default = next(iter(self.commands.items()))
         with formatter.section(f"Options of {name}, the default"):
-            formatter.write_dl(
-                [record for param in default.get_params(ctx) if (record := param.get_help_record(ctx))]
-            )
+            formatter.write_dl([record for param in default.get_params(ctx) if (record := param.get_help_record(ctx))])
 
 
 def names_option(*declarations: str, help: str) -> Callable[[Command], Command]:
@@ -53,11 +51,9 @@ def names_option(*declarations: str, help: str) -> Callable[[Command], Command]:
     return click.option(*declarations, metavar="A,B", multiple=True, callback=split, help=help)
 
 
-def _threshold(name: str, kind: click.ParamType, usual: float, help: str) -> Callable[[Command], Command]:
+def _threshold(name: str, kind: Number, usual: float, help: str) -> Callable[[Command], Command]:
     """As in PLINK, the option given alone means its usual value."""
-    return click.option(
-        name, type=kind, metavar="X", is_flag=False, flag_value=usual, help=f"{help} [alone: {usual}]"
-    )
+    return click.option(name, type=kind, metavar="X", is_flag=False, flag_value=usual, help=f"{help} [alone: {usual}]")
 
 
 def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -70,9 +66,7 @@ def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 genotype_options = group(
-    click.option(
-        "--bfile", metavar="PREFIX", required=True, help="PLINK fileset: PREFIX.bed, .bim and .fam."
-    ),
+    click.option("--bfile", metavar="PREFIX", required=True, help="PLINK fileset: PREFIX.bed, .bim and .fam."),
     click.option(
         "--chr-set",
         type=click.IntRange(1, 995),
@@ -86,19 +80,13 @@ trait_options = group(
     names_option("--pheno-name", help="Columns of --pheno to analyse. [default: all]"),
     click.option("--1", "zero_one", is_flag=True, help="Controls are 0 and cases 1, also in a .fam."),
     click.option("--case", "case_label", metavar="LABEL", help="The label of cases, where a trait is text."),
-    click.option(
-        "--trait-type", type=click.Choice(["binary", "quantitative"]), help="Settles a column of 0, 1 and 2."
-    ),
-    click.option(
-        "--minus-nine", type=click.Choice(["missing", "value"]), help="Settles a -9 that could be real."
-    ),
+    click.option("--trait-type", type=click.Choice(["binary", "quantitative"]), help="Settles a column of 0, 1 and 2."),
+    click.option("--minus-nine", type=click.Choice(["missing", "value"]), help="Settles a -9 that could be real."),
 )
 
 covariate_options = group(
     click.option("--covar", type=FILE, help="Table of covariates. Text columns are categorical."),
-    names_option(
-        "--covar-name", help="Columns of --covar, or else of --pheno, to adjust for. [default: all]"
-    ),
+    names_option("--covar-name", help="Columns of --covar, or else of --pheno, to adjust for. [default: all]"),
     names_option("--categorical", help="Covariates whose numbers are labels."),
 )
 
@@ -110,9 +98,7 @@ filter_options = group(
     names_option("--chr", "chromosomes", help="Use only these chromosomes, as in 1-4,22,X."),
     _threshold("--mind", RATE, 0.1, "Drop samples with a higher missing rate."),
     _threshold("--geno", RATE, 0.1, "Drop variants with a higher missing rate."),
-    click.option(
-        "--hwe", type=P_VALUE, metavar="P", help="Drop variants with a lower exact Hardy-Weinberg p."
-    ),
+    click.option("--hwe", type=P_VALUE, metavar="P", help="Drop variants with a lower exact Hardy-Weinberg p."),
     _threshold("--maf", MINOR_FREQUENCY, 0.01, "Drop variants with a lower minor allele frequency."),
     click.option("--max-maf", type=MINOR_FREQUENCY, metavar="X", help="Drop variants with a higher one."),
     click.option("--mac", type=Number(0), metavar="N", help="Drop variants with fewer minor alleles."),
@@ -127,11 +113,7 @@ run_options = group(
         show_default=True,
         help="Output prefix; - for standard output.",
     ),
-    click.option(
-        "--threads", type=click.IntRange(1, 4096), metavar="N", help="[default: the job's allocation]"
-    ),
+    click.option("--threads", type=click.IntRange(1, 4096), metavar="N", help="[default: the job's allocation]"),
     click.option("--memory", type=click.IntRange(1), metavar="MIB", help="[default: the job's allocation]"),
-    click.option(
-        "--seed", type=click.IntRange(0), metavar="N", default=1, show_default=True, help="Random seed."
-    ),
+    click.option("--seed", type=click.IntRange(0), metavar="N", default=1, show_default=True, help="Random seed."),
 )

@@ -1,16 +1,17 @@
 """`genoscan simulate`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from genoscan.cli.options import MINOR_FREQUENCY, RATE, DefaultVerbGroup, Number, run_options
+from genoscan.cli.options import MINOR_FREQUENCY, RATE, Command, DefaultVerbGroup, Number, run_options
 from genoscan.cli.run import start_run
 
 _EXAMPLE = "\b\nExample:\n  genoscan simulate --samples 2000 --variants 10000 --out results/cohort"
 
 
-def _setting(name: str, kind: click.ParamType, default: float, help: str) -> Any:
+def _setting(name: str, kind: click.IntRange | Number, default: float, help: str) -> Callable[[Command], Command]:
     metavar = "N" if isinstance(default, int) else "X"
     return click.option(name, type=kind, default=default, show_default=True, metavar=metavar, help=help)
 
@@ -46,13 +47,9 @@ def cohort(**options: Any) -> None:
         from genoscan.io.results import TableWriter
         from genoscan.simulate.cohort import CohortDesign, SimulatedCohort
 
-        settings = {
-            name: value for name, value in options.items() if name not in ("out", "threads", "memory")
-        }
+        settings = {name: value for name, value in options.items() if name not in ("out", "threads", "memory")}
         simulated = SimulatedCohort(CohortDesign(**settings))
-        write_fileset(
-            run.outputs, simulated.samples, simulated.phenotypes["CC"], simulated.blocks(run.runtime)
-        )
+        write_fileset(run.outputs, simulated.samples, simulated.phenotypes["CC"], simulated.blocks(run.runtime))
         for name, table in {
             "pheno": simulated.phenotypes,
             "covar": simulated.covariates,

@@ -32,9 +32,7 @@ def load_study(run: Run) -> Study:
     traits, covariates = _read_variables(run.options, source.samples, source.fam_trait)
     cohort = apply_filters(cohort, _read_filters(run.options, source.samples), run.runtime)
     kept = cohort.sample_mask
-    return Study(
-        cohort, [trait.select(kept) for trait in traits], [column.select(kept) for column in covariates]
-    )
+    return Study(cohort, [trait.select(kept) for trait in traits], [column.select(kept) for column in covariates])
 
 
 def _open_genotypes(options: Options) -> tuple[BedFile, Cohort]:
@@ -47,9 +45,7 @@ def _open_genotypes(options: Options) -> tuple[BedFile, Cohort]:
         counted(cohort.variant_count, "variant"),
     )
     if source.contigs.autosomes is None:
-        log.warning(
-            "Chromosome numbers go past 26, so all are taken as autosomes. Use --chr-set if one is X."
-        )
+        log.warning("Chromosome numbers go past 26, so all are taken as autosomes. Use --chr-set if one is X.")
     if len(source.bim.ignored):
         ignored = np.zeros(cohort.variant_count, bool)
         ignored[source.bim.ignored] = True
@@ -62,7 +58,7 @@ def _fields_of(kind: Any, options: Options) -> Options:
 
 
 def _read_filters(options: Options, samples: Samples) -> Filters:
-    values = _fields_of(Filters, options) | {"chromosomes": options["chromosomes"] or None}
+    values: Options = _fields_of(Filters, options) | {"chromosomes": options["chromosomes"] or None}
     for name in ("keep", "remove"):
         values[name] = options[name] and read_sample_list(options[name], samples, must_match=name == "keep")
     for name in ("extract", "exclude"):
@@ -70,20 +66,12 @@ def _read_filters(options: Options, samples: Samples) -> Filters:
     return Filters(**values)
 
 
-def _read_variables(
-    options: Options, samples: Samples, fam_trait: TextColumn
-) -> tuple[list[Trait], list[Covariate]]:
+def _read_variables(options: Options, samples: Samples, fam_trait: TextColumn) -> tuple[list[Trait], list[Covariate]]:
     coding = Coding(**_fields_of(Coding, options))
     phenotypes = SampleTable(options["pheno"], samples, "PHENO") if options["pheno"] else None
-    covariates = [
-        parse_covariate(column, coding) for column in _covariate_columns(options, samples, phenotypes)
-    ]
-    if unknown := {name.casefold() for name in coding.categorical} - {
-        column.name.casefold() for column in covariates
-    }:
-        raise InputError(
-            f"--categorical names {', '.join(sorted(unknown))}, which is not among the covariates."
-        )
+    covariates = [parse_covariate(column, coding) for column in _covariate_columns(options, samples, phenotypes)]
+    if unknown := {name.casefold() for name in coding.categorical} - {column.name.casefold() for column in covariates}:
+        raise InputError(f"--categorical names {', '.join(sorted(unknown))}, which is not among the covariates.")
     if covariates:
         log.info("Covariates: %s.", ", ".join(column.name for column in covariates))
     if phenotypes is None:
@@ -95,19 +83,13 @@ def _read_variables(
         return [trait], covariates
     columns = phenotypes.columns(options["pheno_name"])
     if not options["pheno_name"] and options.get("covar") in (None, options["pheno"]):
-        columns = [
-            column for column in columns if all(column.cells.name != other.name for other in covariates)
-        ]
+        columns = [column for column in columns if all(column.cells.name != other.name for other in covariates)]
         if not columns:
-            raise InputError(
-                f"{phenotypes.path}: every column is a covariate. Give --pheno-name and --covar-name."
-            )
+            raise InputError(f"{phenotypes.path}: every column is a covariate. Give --pheno-name and --covar-name.")
     return [parse_trait(column, coding) for column in columns], covariates
 
 
-def _covariate_columns(
-    options: Options, samples: Samples, phenotypes: SampleTable | None
-) -> list[TextColumn]:
+def _covariate_columns(options: Options, samples: Samples, phenotypes: SampleTable | None) -> list[TextColumn]:
     path, names = options.get("covar"), options.get("covar_name", ())
     if path and path != options["pheno"]:
         return SampleTable(path, samples, "COVAR").columns(names)

@@ -38,9 +38,7 @@ class BedFile:
         with self.path.open("rb") as file:
             header = file.read(_HEADER)
         if header not in (_MAGIC + _VARIANT_MAJOR, _MAGIC + _SAMPLE_MAJOR):
-            raise InputError(
-                f"{self.path}: this is not a PLINK 1 .bed file. Make one with plink2 --make-bed."
-            )
+            raise InputError(f"{self.path}: this is not a PLINK 1 .bed file. Make one with plink2 --make-bed.")
         self._variant_major = header.endswith(_VARIANT_MAJOR)
         self.samples, self.fam_trait = read_fam(fam_path)
         self.bim = BimFile(bim_path, autosomes)
@@ -128,6 +126,4 @@ def write_fileset(
 
 
 def _as_text(table: pl.DataFrame) -> bytes:
-    return table.write_csv(
-        separator="\t", include_header=False, quote_style="never", null_value="-9"
-    ).encode()
+    return table.write_csv(separator="\t", include_header=False, quote_style="never", null_value="-9").encode()

@@ -66,9 +66,7 @@ def parse_trait(column: TextColumn, coding: Coding, *, in_fam: bool = False) -> 
         )
     control = 0 if coding.zero_one or (not in_fam and 0 in seen and 2 not in seen) else 1
     if (other := ~np.isnan(numbers) & ~np.isin(numbers, (0, control, control + 1))).any():
-        raise column.error(
-            other, f", but controls are {control} and cases {control + 1}. See --1 and --trait-type."
-        )
+        raise column.error(other, f", but controls are {control} and cases {control + 1}. See --1 and --trait-type.")
     if coding.case_label == str(control):
         numbers = np.where(numbers < control, np.nan, 2 * control + 1 - numbers)
     return Trait(name, np.where(numbers < control, np.nan, numbers - control), binary=True)
@@ -84,19 +82,15 @@ def parse_covariate(column: TextColumn, coding: Coding) -> Covariate:
     if not declared:
         _refuse_dressed(column, words)
     # PLINK 2 writes NONE for a missing category.
-    known = (words & (column.cells != "NONE").fill_null(False).to_numpy()) | (
-        ~np.isnan(numbers) & (numbers != -9)
-    )
+    known = (words & (column.cells != "NONE").fill_null(False).to_numpy()) | (~np.isnan(numbers) & (numbers != -9))
     levels = _levels(column, known)
     if len(levels) > min(MAX_LEVELS, max(known.sum() // 2, 10)):
         raise InputError(
-            f"{column.path}: {name} is text with {len(levels):,} different values, such as {levels[0][:40]!r}: too many "
-            f"for a categorical covariate (at most {MAX_LEVELS:,}, and half the samples). Choose columns with --covar-name."
+            f"{column.path}: {name} is text with {len(levels):,} different values, such as {levels[0][:40]!r}. "
+            f"A categorical covariate may have {MAX_LEVELS:,}, or half the samples if fewer. See --covar-name."
         )
     log.info("Covariate %s is categorical, with %s.", name, counted(len(levels), "level"))
-    codes = column.cells.replace_strict(
-        levels, list(range(len(levels))), default=None, return_dtype=pl.Float64
-    )
+    codes = column.cells.replace_strict(levels, list(range(len(levels))), default=None, return_dtype=pl.Float64)
     return Covariate(name, codes.to_numpy(), tuple(levels))
 
 
@@ -134,12 +128,7 @@ def _without_minus_nine(column: TextColumn, numbers: Floats, coding: Coding) -> 
         return numbers
     others = numbers[~marked & ~np.isnan(numbers)]
     # It could be real when other values are negative too, and it lies among them or not far below.
-    if (
-        not coding.minus_nine
-        and len(others)
-        and others.min() < 0
-        and others.min() - 0.25 * np.ptp(others) <= -9
-    ):
+    if not coding.minus_nine and len(others) and others.min() < 0 and others.min() - 0.25 * np.ptp(others) <= -9:
         raise column.error(
             marked,
             f", which may mean missing, but other values go down to {others.min():g}. "
@@ -169,9 +158,5 @@ def _labelled_trait(column: TextColumn, words: Mask, coding: Coding) -> Trait:
         )
     case = [label for label in labels if label.casefold() == (coding.case_label or "").casefold()]
     if not case:
-        raise InputError(
-            f"{column.path}: {name} has the labels {shown}. Say which marks a case with --case LABEL."
-        )
-    return Trait(
-        name, np.where(words, (column.cells == case[0]).fill_null(False).to_numpy(), np.nan), binary=True
-    )
+        raise InputError(f"{column.path}: {name} has the labels {shown}. Say which marks a case with --case LABEL.")
+    return Trait(name, np.where(words, (column.cells == case[0]).fill_null(False).to_numpy(), np.nan), binary=True)

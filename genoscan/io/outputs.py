@@ -60,9 +60,7 @@ class Outputs:
         if not self.streaming:
             return TableWriter(self.open(suffix))
         if self._stdout_taken:
-            raise InputError(
-                "--out - streams one table. Choose one trait with --pheno-name, or give a prefix."
-            )
+            raise InputError("--out - streams one table. Choose one trait with --pheno-name, or give a prefix.")
         self._stdout_taken = True
         return TableWriter(sys.stdout.buffer)
 

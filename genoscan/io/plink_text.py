@@ -52,9 +52,7 @@ def read_fam(path: Path) -> tuple[Samples, TextColumn]:
             "Give each sample its own ID."
         )
     sex = pl.col("SEX").str.to_uppercase().replace_strict(_SEXES, default=UNKNOWN_SEX, return_dtype=pl.Int8)
-    return Samples(fields.select("FID", "IID", "PAT", "MAT", sex)), TextColumn(
-        path, fields["PHENO1"], fields["line"]
-    )
+    return Samples(fields.select("FID", "IID", "PAT", "MAT", sex)), TextColumn(path, fields["PHENO1"], fields["line"])
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class BimFile:
 
     def variants(self, indices: Integers) -> pl.DataFrame:
         bounds = np.searchsorted(indices, self._starts)
-        parts = [
+        parts: list[pl.DataFrame] = [
             _parse(self._chunks[number])[indices[bounds[number] : bounds[number + 1]] - self._starts[number]]
             for number in np.flatnonzero(np.diff(bounds))
         ]
@@ -117,9 +115,7 @@ def _find_chunks(path: Path) -> Iterator[_Chunk]:
             rest = file.readline(MAX_LINE_BYTES)
             line_count = data.count(b"\n") + rest.count(b"\n")
             if len(rest) == MAX_LINE_BYTES:
-                raise InputError(
-                    f"{path}, line {line + line_count}: lines are limited to {MAX_LINE_BYTES >> 20} MiB."
-                )
+                raise InputError(f"{path}, line {line + line_count}: lines are limited to {MAX_LINE_BYTES >> 20} MiB.")
             yield _Chunk(path, offset, len(data) + len(rest), line, modified)
             offset, line = offset + len(data) + len(rest), line + line_count
 

@@ -46,16 +46,12 @@ class SampleTable:
         found = [column for column in self._columns if column[0] == wanted]
         found = found or [column for column in self._columns if column[0].casefold() == wanted.casefold()]
         if len(found) > 1:
-            raise InputError(
-                f"{self.path}: {len(found)} columns are called {wanted!r}. Give each its own name."
-            )
+            raise InputError(f"{self.path}: {len(found)} columns are called {wanted!r}. Give each its own name.")
         if not found:
             known = ", ".join(name[:40] for name, _ in self._columns[:20])
             raise InputError(f"{self.path}: no column is called {wanted!r}. It has: {known}.")
         name, index = found[0]
-        return TextColumn(self.path, self._table.cells.to_series(index).alias(name), self._table.lines).take(
-            self._rows
-        )
+        return TextColumn(self.path, self._table.cells.to_series(index).alias(name), self._table.lines).take(self._rows)
 
 
 def read_sample_list(path: Path, samples: Samples, *, must_match: bool = True) -> Mask:
@@ -74,6 +70,7 @@ def _identify(table: Table, samples: Samples, stem: str) -> tuple[Table, pl.Data
     """The table's data rows, their IDs, and the other columns' names and places."""
     header = [table.first_row[0].removeprefix("#").strip(), *table.first_row[1:]]
     keys = [name.removeprefix("#").upper() for name in header]
+    places: dict[str, int]
     if "IID" in keys:
         places = {key: keys.index(key) for key in ("FID", "IID") if key in keys}
     else:
@@ -90,12 +87,8 @@ def _identify(table: Table, samples: Samples, stem: str) -> tuple[Table, pl.Data
         # An unnamed column before the IDs holds row names. After them it is harmless only if empty.
         if name and index not in places.values():
             columns.append((name, index))
-        elif (
-            not name and stem and index > max(places.values()) and (table.cells.to_series(index) != "").any()
-        ):
-            raise InputError(
-                f"{table.path}, line {table.first_line}: column {index + 1} has values but no name."
-            )
+        elif not name and stem and index > max(places.values()) and (table.cells.to_series(index) != "").any():
+            raise InputError(f"{table.path}, line {table.first_line}: column {index + 1} has values but no name.")
     return table, ids, columns
 
 
@@ -111,9 +104,7 @@ def _guess_id_columns(table: Table, samples: Samples) -> dict[str, int]:
         has_row_names = table.first_row[0] == "" and matches[1] > 0
         return {"IID": 1} if has_row_names else {"FID": 0, "IID": 1}
     if cells.width > 1:
-        pairs = (
-            cells.select(FID=pl.nth(0), IID=pl.nth(1)).unique().join(samples.table, on=["FID", "IID"]).height
-        )
+        pairs = cells.select(FID=pl.nth(0), IID=pl.nth(1)).unique().join(samples.table, on=["FID", "IID"]).height
         if pairs > matches[0] / 2:
             return {"FID": 0, "IID": 1}
     return {"IID": 0}
@@ -122,9 +113,7 @@ def _guess_id_columns(table: Table, samples: Samples) -> dict[str, int]:
 def _refuse_title(table: Table) -> None:
     for line, row in zip(table.lines, table.cells.head(20).iter_rows(), strict=False):
         if any(cell.removeprefix("#").upper() == "IID" for cell in row):
-            raise InputError(
-                f"{table.path}, line {line}: the header must come first. Remove the title rows above it."
-            )
+            raise InputError(f"{table.path}, line {line}: the header must come first. Remove the title rows above it.")
 
 
 def _log_overlap(path: Path, ids: pl.DataFrame, located: Integers, samples: Samples) -> None:

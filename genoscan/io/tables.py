@@ -67,9 +67,7 @@ def read_words(path: Path) -> frozenset[str]:
     """Every word of a list, such as variant IDs, whether white space or commas part them."""
     words = read_text(path).split()
     parts = {part.strip('"') for word in words if "," in word or '"' in word for part in word.split(",")}
-    return frozenset(
-        pl.select(unescape(pl.lit(pl.Series([*words, *parts], dtype=pl.String)))).to_series()
-    ) - {""}
+    return frozenset(pl.select(unescape(pl.lit(pl.Series([*words, *parts], dtype=pl.String)))).to_series()) - {""}
 
 
 def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -82,14 +80,18 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str
     try:
         for row in reader:
             if "".join(row).strip() and not row[0].startswith("##"):
-                if reader.line_num > start and any(separator in cell and "\n" in cell for cell in row):
+                if reader.line_num > start and _swallows_rows(row, separator):
                     raise csv.Error("a quote that is never closed swallows the rows after it")
                 yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{path}, line {start}: {error}. Check the quotes and the length of this line."
-        ) from None
+        raise InputError(f"{path}, line {start}: {error}. Check the quotes and the length of this line.") from None
+
+
+def _swallows_rows(row: list[str], separator: str) -> bool:
+    """A quoted cell may hold line breaks, but not what look like whole rows."""
+    rest = (line for cell in row for line in cell.split("\n")[1:])
+    return any(line.count(separator) >= len(row) - 1 for line in rest)
 
 
 def _choose_separator(text: str, path: Path) -> tuple[str, int]:
@@ -109,10 +111,10 @@ def _choose_separator(text: str, path: Path) -> tuple[str, int]:
         if best is None or evenness > best[0] + 1.5 / len(rows) or (evenness > 0 and best[0] == 0):
             best = (evenness, separator, width)
     if best is None:
-        next(_rows(text, "\t", path), None)
-        raise InputError(
-            f"{path}: the file has no rows that can be read. Is it empty, or is a quote left open?"
-        )
+        # This raises whatever kept the usual separators from working.
+        for separator in "\t,":
+            list(_rows(_head(text), separator, path))
+        raise InputError(f"{path}: the file has no rows that can be read. Is it empty, or is a quote left open?")
     return best[1:]
 
 
@@ -136,7 +138,5 @@ def _fit(row: list[str], width: int, path: Path, line: int, *, is_first: bool = 
             if is_first
             else "Write NA for a missing value, and use a decimal point."
         )
-        raise InputError(
-            f"{path}, line {line}: found {len(row)} cells where other rows have {width}. {remedy}"
-        )
+        raise InputError(f"{path}, line {line}: found {len(row)} cells where other rows have {width}. {remedy}")
     return row[:width]

@@ -21,9 +21,7 @@ def read_text(path: Path) -> str:
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
     if len(data) > MAX_TEXT_BYTES:
-        raise InputError(
-            f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns."
-        )
+        raise InputError(f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns.")
     return decode(data, path)
 
 

@@ -97,7 +97,7 @@ def fit_tables(
     coefficients: Floats,
     variance: Floats,
 ) -> None:
-    """Fit `design` (cells by terms, the intercept first) to each row of `cases` and `totals`.
+    """Fit `design` (cells by terms, with a column of ones first) to each row of `cases` and `totals`.
 
     Under separation `likelihood` is the limit. `variance` is the last term's: NaN where it is inestimable,
     and huge or infinite where it is separated.

@@ -1,13 +1,17 @@
 """The decorators behind which every kernel is compiled and cached."""
 
 import hashlib
+import inspect
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,10 +19,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # operations, which threads that share an array would contend for.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
-# Numba notices changes to a kernel's own file only, but kernels call across files.
-_SOURCE_STAMP = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-).hexdigest()
+
+@cache
+def _source_stamp(path: Path) -> str:
+    """A hash of a kernel's file and the kernel files that it imports. Numba watches only the first."""
+    source = path.read_text(encoding="utf-8")
+    imported = re.findall(r"^from genoscan\.kernels\.(\w+) import", source, re.MULTILINE)
+    stamps = [_source_stamp(path.with_name(f"{name}.py")) for name in imported]
+    return hashlib.sha256("".join([source, *stamps]).encode()).hexdigest()
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
@@ -31,10 +39,12 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     def _select_file(self, signature: Any, codegen: Any) -> None:
         version = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
         name = f"{self._impl.filename_base}.{version}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, _SOURCE_STAMP)
+        self._cache_file = IndexDataCacheFile(
+            self._cache_path, name, _source_stamp(Path(inspect.getfile(self._py_func)))
+        )
 
     def _index_key(self, signature: Any, codegen: Any) -> str:
-        return _SOURCE_STAMP
+        return repr(signature)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Unlike numba's method, this does not first import the whole compiler, which loading does not need.
@@ -57,12 +67,23 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+class _HelperDispatcher(CPUDispatcher):  # type: ignore[misc]
+    """Compiles once for a type of argument, where numba would compile again for each constant passed."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+def _compile_for_kernels(function: Function, **extra: bool) -> Function:
+    options = {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS, **extra}
+    return cast(Function, _HelperDispatcher(function, targetoptions=options))
+
+
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return _compile_for_kernels(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a helper into its callers, so that its vectors stay in registers."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return _compile_for_kernels(function, forceinline=True)

@@ -37,9 +37,7 @@ def _fill_table(columns: Floats, first_sample: int, first_column: int, values: F
 
 
 @kernel
-def sum_products(
-    words: Words, values: Floats, columns: Floats, tables: Floats, strip: Words, sums: Floats
-) -> None:
+def sum_products(words: Words, values: Floats, columns: Floats, tables: Floats, strip: Words, sums: Floats) -> None:
     """Add G' columns to `sums[column // 4, variant, column % 4]`; `values` gives G for each two-bit code.
 
     One lookup serves four samples and four columns, and a word's eight tables stay in the first-level cache

@@ -7,15 +7,15 @@ import numpy as np
 
 from genoscan.kernels.cholesky import factorise, solve, solve_lower, step_fraction
 from genoscan.kernels.jit import helper, kernel
-from genoscan.kernels.logistic_pass import Model, evaluate, predictor_change
-from genoscan.kernels.simd import filled, lane_bits, lane_count, lane_sum, load, load_as, store, where
+from genoscan.kernels.logistic_pass import CHUNK, SPARE, Model, combine_terms, evaluate
+from genoscan.kernels.simd import filled, lane_count, lane_sum, load, load_as, store, where
 from genoscan.kernels.vector_math import maximum
 from genoscan.runtime.arrays import Array, Floats
 
 # How a fit ended. AT_LIMIT: the likelihood has stopped rising, but some coefficient is on its way to infinity.
 CONVERGED, AT_LIMIT, COLLINEAR, UNFINISHED = range(4)
 # The first steps keep the base's information about the covariates, which costs most and changes least.
-_CHEAP_STEPS = 2
+_MAX_CHEAP_STEPS, _CHEAP_CHANGE = 4, 6e-4
 
 
 class Solver(NamedTuple):
@@ -58,9 +58,7 @@ def _load_terms(model: Model, solver: Solver, columns: Array) -> None:
         centre = np.rint(256.0 * lane_sum(total) / max(lane_sum(count), 1.0)) / 256.0
         row = solver.fixed_terms + term
         for at in range(0, samples, lane_count(zero)):
-            value = where(
-                load(model.present, at) > 0.0, load_as(columns, term * samples + at, zero) - centre, 0.0
-            )
+            value = where(load(model.present, at) > 0.0, load_as(columns, term * samples + at, zero) - centre, 0.0)
             store(design, row * samples + at, value)
             reach = maximum(reach, value * value)
         score = wide
@@ -111,27 +109,23 @@ def _largest_change(model: Model, solver: Solver, firth: bool) -> float:
     if step_fraction(bound) == 1.0:
         return bound
     largest = 0.0
-    lanes = lane_count(load(model.design, 0))
-    for at in range(0, model.design.shape[1], lanes):
-        change = predictor_change(model.design, model.coefficients, model.terms, at) * load(model.present, at)
-        if not firth:
-            change = where(change * (load(model.risk, at) - 0.5) <= 0.0, change, 0.0)
-        if lane_bits(change * change > largest * largest):
-            store(model.chunk, 0, change)
-            for lane in range(lanes):
-                largest = max(largest, abs(model.chunk[0, lane]))
+    for start in range(0, len(model.risk), CHUNK):
+        length = min(CHUNK, len(model.risk) - start)
+        combine_terms(model, model.coefficients, model.terms, start, length)
+        for offset in range(length):
+            change = model.chunk[SPARE, offset]
+            if abs(change) > largest and model.present[start + offset] > 0.0:
+                harmless = not firth and change * (model.risk[start + offset] - 0.5) > 0.0
+                largest = largest if harmless else abs(change)
     return largest
 
 
 @helper
-def _maximise(
-    model: Model, solver: Solver, free: int, firth: bool, first_step: int, likelihood: bool
-) -> tuple[int, float]:
+def _maximise(model: Model, solver: Solver, free: int, firth: bool, warm: bool, likelihood: bool) -> tuple[int, float]:
     """Fit the first `free` terms from `solver.estimate`. Return the status, and the gain over the base."""
     step, estimate = solver.step, solver.estimate
-    gain = 0.0
-    for iteration in range(first_step, solver.max_steps):
-        cheap = iteration < _CHEAP_STEPS
+    cheap, first_full, gain = not warm, True, 0.0
+    for iteration in range(solver.max_steps):
         gain = 0.0
         for term in range(model.terms):
             model.coefficients[term] = estimate[term]
@@ -150,14 +144,16 @@ def _maximise(
             estimate[term] += fraction * step[term]
             change += abs(step[term]) * (1.0 if term < solver.fixed_terms else solver.reach[term])
         if cheap:
+            cheap = iteration + 1 < _MAX_CHEAP_STEPS and change > _CHEAP_CHANGE
             continue
         for term in range(solver.fixed_terms, free):
             if solver.factor[term, term] == 0.0:
-                return (COLLINEAR if iteration == _CHEAP_STEPS else AT_LIMIT), gain
+                return (COLLINEAR if first_full else AT_LIMIT), gain
         if change < solver.tolerance:
             return CONVERGED, gain
         if decrement < 1e-10 and change > 1e-4 and not firth:
             return AT_LIMIT, gain
+        first_full = False
     return UNFINISHED, gain
 
 
@@ -181,30 +177,25 @@ def _record(model: Model, solver: Solver, fits: Fits, fit: int) -> None:
 
 
 @kernel
-def fit_many(
-    model: Model, solver: Solver, columns: Array, firth: bool, ratio_above: float, fits: Fits
-) -> None:
-    """Fit the base's terms and `columns[fit]`. Find the likelihood ratio where Wald's is above `ratio_above`."""
-    fixed, terms = solver.fixed_terms, model.terms
+def fit_many(model: Model, solver: Solver, columns: Array, firth: bool, with_ratio: bool, fits: Fits) -> None:
+    """Fit the base's terms and `columns[fit]`, starting from `fits.estimates`."""
     for fit in range(columns.shape[0]):
         _load_terms(model, solver, columns[fit])
-        for term in range(terms):
-            solver.estimate[term] = 0.0
-        status, gain = _maximise(model, solver, terms, firth, np.intp(0), ratio_above < 0.0)
-        wald = 0.0
-        for column in range(fixed, terms):
-            whitened = solver.estimate[column] / solver.factor[column, column]
-            for row in range(column + 1, terms):
-                whitened += solver.factor[row, column] * solver.estimate[row]
-            wald += whitened * whitened
-        wants_ratio = status <= AT_LIMIT and not wald <= ratio_above
-        if wants_ratio and ratio_above >= 0.0:
-            status, gain = _maximise(model, solver, terms, firth, np.intp(_CHEAP_STEPS), wants_ratio)
+        warm = False
+        for term in range(model.terms):
+            solver.estimate[term] = fits.estimates[fit, term]
+            warm |= solver.estimate[term] != 0.0
+        status, gain = _maximise(model, solver, model.terms, firth, warm, with_ratio)
+        if firth:
+            # Firth's steps use a penalised information, but standard errors come from the plain one.
+            for term in range(model.terms):
+                model.coefficients[term] = solver.estimate[term]
+            _information(model, solver, False, False, False)
         _record(model, solver, fits, fit)
-        if wants_ratio:
-            for term in range(terms):
+        if with_ratio and status <= AT_LIMIT:
+            for term in range(model.terms):
                 solver.estimate[term] = 0.0
-            null_status, null_gain = _maximise(model, solver, fixed, firth, np.intp(0), wants_ratio)
+            null_status, null_gain = _maximise(model, solver, solver.fixed_terms, firth, False, True)
             fits.ratio[fit] = max(2.0 * (gain - null_gain), 0.0)
             status = max(status, null_status)
         fits.status[fit] = status

@@ -7,8 +7,6 @@ precision, at twice the speed, loses nothing that is reported.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from genoscan.kernels.jit import helper, inline
 from genoscan.kernels.simd import Vector, filled, lane_count, lane_sum, load, store, where
 from genoscan.kernels.vector_math import exp_and_expm1, is_single, log_near_one, maximum, minimum
@@ -17,10 +15,12 @@ from genoscan.runtime.arrays import Array, Floats
 # Samples handled at a time: few enough for the first-level cache, and for sums in single precision.
 CHUNK = 384
 TILE_ROWS, TILE_COLUMNS = 3, 4
+# The first row of a chunk's work space that is free between steps.
+SPARE = 2
 
 
 class Model(NamedTuple):
-    """Arrays over samples are padded to whole vectors, and all have the working precision."""
+    """Arrays over samples are padded to a multiple of four vectors, and all have the working precision."""
 
     design: Array  # a row per term: covariates, intercept, tested terms, then zeros to fill a tile
     present: Array  # 1 for the samples of this fit, else 0
@@ -30,36 +30,47 @@ class Model(NamedTuple):
     coefficients: Array  # changes from the base model
     hat_factor: Array  # the inverse of the information's Cholesky factor, for Firth's leverages
     risk: Array  # written by each pass
-    chunk: Array  # (2 + TILE_ROWS, CHUNK): lost residual, weight, and a tile's left operands
+    chunk: Array  # (SPARE + TILE_ROWS, CHUNK): lost residual, weight, and a tile's left operands
     sums: Floats  # a row of information per term, then the score lost against the base
     terms: int
 
 
 @inline
-def predictor_change(design: Array, coefficients: Array, terms: int, at: int) -> Vector:
-    change = load(design, at) * coefficients[0]
-    for term in range(1, terms):
-        change += load(design, term * design.shape[1] + at) * coefficients[np.uint64(term)]
-    return change
+def combine_terms(model: Model, weights: Array, terms: int, start: int, length: int) -> None:
+    """Put the weighted sum of the first terms into the chunk's spare row, four vectors at a time."""
+    design = model.design
+    zero = filled(load(design, 0), 0.0)
+    lanes = lane_count(zero)
+    for offset in range(0, length, 4 * lanes):
+        a = b = c = d = zero
+        for term in range(terms):
+            at, weight = term * design.shape[1] + start + offset, weights[term]
+            a += load(design, at) * weight
+            b += load(design, at + lanes) * weight
+            c += load(design, at + 2 * lanes) * weight
+            d += load(design, at + 3 * lanes) * weight
+        for place, total in enumerate((a, b, c, d)):
+            store(model.chunk, SPARE * CHUNK + offset + place * lanes, total)
 
 
 @helper
 def _update_samples(model: Model, start: int, length: int, likelihood: bool) -> float:
     """Fill the chunk's lost residuals and weights. Return the likelihood lost against the base's tangent."""
-    design, chunk = model.design, model.chunk
-    lost = filled(load(design, 0), 0.0)
+    chunk = model.chunk
+    lost = filled(load(chunk, 0), 0.0)
     lanes = lane_count(lost)
     limit = filled(lost, 40.0 if is_single(lost) else 300.0)
-    # Short loops let the CPU overlap the long chains of neighbouring vectors.
+    moved = 0
+    for term in range(model.terms):
+        if model.coefficients[term] != 0.0:
+            moved = term + 1
+    combine_terms(model, model.coefficients, moved, start, length)
+    # Separate short loops let the CPU overlap the long chains of neighbouring vectors.
     for offset in range(0, length, lanes):
-        store(
-            chunk,
-            2 * CHUNK + offset,
-            predictor_change(design, model.coefficients, model.terms, start + offset),
-        )
-    for offset in range(0, length, lanes):
-        change = minimum(maximum(load(chunk, 2 * CHUNK + offset), 0.0 - limit), limit)
-        odds_ratio, excess = exp_and_expm1(change)
+        odds_ratio, excess = filled(lost, 1.0), filled(lost, 0.0)
+        if moved:
+            change = load(chunk, SPARE * CHUNK + offset)
+            odds_ratio, excess = exp_and_expm1(minimum(maximum(change, 0.0 - limit), limit))
         store(chunk, offset, excess)
         store(chunk, CHUNK + offset, odds_ratio)
     for offset in range(0, length, lanes):
@@ -74,7 +85,7 @@ def _update_samples(model: Model, start: int, length: int, likelihood: bool) -> 
         store(chunk, offset, where(present, excess * (safety * scale), residual))
         store(chunk, CHUNK + offset, where(present, (odds * scale) * (safety * scale), 0.0))
         if likelihood:
-            change = load(chunk, 2 * CHUNK + offset)
+            change = load(chunk, SPARE * CHUNK + offset)
             curve = log_near_one(safety + odds, excess) + (change - minimum(change, limit)) - risk * change
             lost += where(present, curve, residual * change)
     return float(lane_sum(lost))
@@ -85,13 +96,16 @@ def _apply_leverage(model: Model, start: int, length: int) -> None:
     """Firth's correction: each sample gains half a case and half a control, times its leverage."""
     chunk = model.chunk
     lanes = lane_count(load(chunk, 0))
+    distance = (SPARE + 1) * CHUNK
+    for term in range(model.terms):
+        combine_terms(model, model.hat_factor[term], term + 1, start, length)
+        for offset in range(0, length, lanes):
+            whitened = load(chunk, SPARE * CHUNK + offset)
+            square = whitened * whitened
+            store(chunk, distance + offset, square + load(chunk, distance + offset) if term else square)
     for offset in range(0, length, lanes):
         weight = load(chunk, CHUNK + offset)
-        distance = filled(weight, 0.0)
-        for term in range(model.terms):
-            whitened = predictor_change(model.design, model.hat_factor[term], term + 1, start + offset)
-            distance += whitened * whitened
-        leverage = weight * distance
+        leverage = weight * load(chunk, distance + offset)
         store(chunk, offset, load(chunk, offset) + leverage * (load(model.risk, start + offset) - 0.5))
         store(chunk, CHUNK + offset, weight + weight * leverage)
 
@@ -112,9 +126,9 @@ def _multiply_tile(model: Model, start: int, length: int, top: int, column: int)
     stride = design.shape[1]
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = filled(load(design, 0), 0.0)
     for offset in range(0, length, lane_count(a0)):
-        a = load(chunk, 2 * CHUNK + offset)
-        b = load(chunk, 3 * CHUNK + offset)
-        c = load(chunk, 4 * CHUNK + offset)
+        a = load(chunk, SPARE * CHUNK + offset)
+        b = load(chunk, (SPARE + 1) * CHUNK + offset)
+        c = load(chunk, (SPARE + 2) * CHUNK + offset)
         at = column * stride + start + offset
         x = load(design, at)
         a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
@@ -150,10 +164,8 @@ def evaluate(model: Model, first_row: int, firth: bool, likelihood: bool) -> flo
                     if row == terms:
                         left = load(chunk, offset)
                     else:
-                        left = load(chunk, CHUNK + offset) * load(
-                            design, row * design.shape[1] + start + offset
-                        )
-                    store(chunk, (2 + place) * CHUNK + offset, left)
+                        left = load(chunk, CHUNK + offset) * load(design, row * design.shape[1] + start + offset)
+                    store(chunk, (SPARE + place) * CHUNK + offset, left)
             for column in range(0, min(top + 1, terms), TILE_COLUMNS):
                 _multiply_tile(model, start, length, top, column)
     return lost

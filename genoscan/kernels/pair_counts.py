@@ -83,9 +83,7 @@ def list_rows(words: Words, statuses: Words, lists: SampleLists) -> None:
                 if genotype != lists.skipped[status, row] and lists.sizes[status, row, genotype]:
                     for index in range(words.shape[1]):
                         flags = split_calls(words[row, index])[genotype] & statuses[status, index]
-                        length = list_samples(
-                            flags, index * CALLS_PER_WORD, LINE_WORDS, lists.offsets, length
-                        )
+                        length = list_samples(flags, index * CALLS_PER_WORD, LINE_WORDS, lists.offsets, length)
                     while length % GROUP:
                         lists.offsets[length] = empty
                         length += 1
@@ -99,9 +97,7 @@ def _carry_save(total: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def _add_four(
-    plane: Words, offsets: Array, at: int, ones: Vector, twos: Vector
-) -> tuple[Vector, Vector, Vector]:
+def _add_four(plane: Words, offsets: Array, at: int, ones: Vector, twos: Vector) -> tuple[Vector, Vector, Vector]:
     a, b = load_line(plane, offsets[np.uint64(at)]), load_line(plane, offsets[np.uint64(at + 1)])
     ones, first = _carry_save(ones, a, b)
     a, b = load_line(plane, offsets[np.uint64(at + 2)]), load_line(plane, offsets[np.uint64(at + 3)])

@@ -12,19 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genoscan.kernels.jit import helper, inline, kernel
+from genoscan.kernels.jit import inline, kernel
 from genoscan.kernels.packed import ONE
-from genoscan.kernels.pair_counts import LINE_FLOATS, PLANES, TILE, SampleLists, count_row
-from genoscan.kernels.simd import Vector, filled, lane_bits, load_line, lowest_bit, store
+from genoscan.kernels.pair_counts import PLANES, TILE, SampleLists, count_row
+from genoscan.kernels.simd import REGISTER_BITS, Vector, filled, lane_bits, load_register, lowest_bit, store, where
 from genoscan.kernels.vector_math import minimum
 from genoscan.runtime.arrays import Array, Integers, Words
 
 Triple = tuple[Vector, Vector, Vector]
 
+LANES = REGISTER_BITS // 32
+# Columns screened at a time, in several short loops. One long loop would wait on its chain of divisions.
+SPAN = 64
 # A pivot that keeps less than this share of its diagonal has lost too many digits.
 _MIN_PIVOT = 2e-3
-# Rows of `Scratch.cells`, each of nine vectors.
-_CONTROLS, _CASES, _EXPECTED_CONTROLS, _EXPECTED_CASES, _WEIGHT = range(5)
+# The first rows of each kind in `Scratch.work`.
+_EXPECTED_CONTROLS, _EXPECTED_CASES, _WEIGHT, _WEIGHT_MOMENTS, _RESIDUAL_MOMENTS, _STEP = range(0, 54, 9)
+WORK_ROWS = _STEP + 5
 
 
 class Tile(NamedTuple):
@@ -40,7 +44,7 @@ class Scratch(NamedTuple):
     bits: Words
     as_bytes: Array  # the same memory as `bits`
     counts: Array
-    cells: Array  # (5, 9, LINE_FLOATS)
+    work: Array  # (WORK_ROWS, SPAN)
 
 
 class Candidates(NamedTuple):
@@ -49,29 +53,39 @@ class Candidates(NamedTuple):
 
 
 @inline
-def _cell(kind: int, index: int) -> int:
-    return (9 * kind + index) * LINE_FLOATS
+def _get(work: Array, row: int, lane: int) -> Vector:
+    return load_register(work, row * SPAN + lane)
+
+
+@inline
+def _get_three(work: Array, row: int, lane: int) -> Triple:
+    return _get(work, row, lane), _get(work, row + 1, lane), _get(work, row + 2, lane)
+
+
+@inline
+def _put_three(work: Array, row: int, lane: int, values: Triple) -> None:
+    for place in range(3):
+        store(work, (row + place) * SPAN + lane, values[place])
 
 
 @inline
 def _observed(counts: Array, size: int, status: int, genotype: int, column: int) -> Triple:
     at = (4 * status + genotype) * PLANES * TILE + column
-    single, double = load_line(counts, at), load_line(counts, at + TILE)
-    return size - single - double - load_line(counts, at + 2 * TILE), single, double
+    single, double = load_register(counts, at), load_register(counts, at + TILE)
+    return size - single - double - load_register(counts, at + 2 * TILE), single, double
 
 
 @inline
-def _expect(cells: Array, index: int, controls: Vector, cases: Vector, odds: Vector) -> tuple[Vector, Vector]:
-    """Record a cell, and return its weight and residual under the additive model."""
+def _expect(work: Array, cell: int, lane: int, controls: Vector, cases: Vector, odds: Vector) -> tuple[Vector, Vector]:
+    """Record a cell's expectations under the additive model, and return its weight and residual."""
     safety = 1.0 / (odds + 1.0)
     expected_controls = (controls + cases) * safety
     expected_cases = expected_controls * odds
     weight = expected_cases * safety
-    store(cells, _cell(_CONTROLS, index), controls)
-    store(cells, _cell(_CASES, index), cases)
-    store(cells, _cell(_EXPECTED_CONTROLS, index), expected_controls)
-    store(cells, _cell(_EXPECTED_CASES, index), expected_cases)
-    store(cells, _cell(_WEIGHT, index), weight)
+    # A speck turns an empty cell's 0 / 0 into 0.
+    store(work, (_EXPECTED_CONTROLS + cell) * SPAN + lane, expected_controls + 1e-9)
+    store(work, (_EXPECTED_CASES + cell) * SPAN + lane, expected_cases + 1e-9)
+    store(work, (_WEIGHT + cell) * SPAN + lane, weight)
     return weight, cases - expected_cases
 
 
@@ -82,38 +96,45 @@ def _moments(zero: Vector, one: Vector, two: Vector) -> Triple:
 
 
 @inline
-def _row_moments(
-    scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row: int, genotype: int, column: int
-) -> tuple[Triple, Triple]:
-    controls = _observed(scratch.counts, sizes[0, row, genotype], 0, genotype, column)
-    cases = _observed(scratch.counts, sizes[1, row, genotype], 1, genotype, column)
-    cells, index, own = scratch.cells, 3 * genotype, odds[row, genotype]
-    w0, r0 = _expect(cells, index, controls[0], cases[0], load_line(tile.odds, column) * own)
-    w1, r1 = _expect(cells, index + 1, controls[1], cases[1], load_line(tile.odds, TILE + column) * own)
-    w2, r2 = _expect(cells, index + 2, controls[2], cases[2], load_line(tile.odds, 2 * TILE + column) * own)
-    return _moments(w0, w1, w2), _moments(r0, r1, r2)
+def _expect_span(scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row: int, start: int) -> None:
+    """For each genotype of the row, its three cells and their moments in the column's allele count."""
+    work = scratch.work
+    for genotype in range(3):
+        cell, own = 3 * genotype, odds[row, genotype]
+        control_count, case_count = sizes[0, row, genotype], sizes[1, row, genotype]
+        for lane in range(0, SPAN, LANES):
+            column = start + lane
+            controls = _observed(scratch.counts, control_count, 0, genotype, column)
+            cases = _observed(scratch.counts, case_count, 1, genotype, column)
+            o0, o1 = load_register(tile.odds, column), load_register(tile.odds, TILE + column)
+            o2 = load_register(tile.odds, 2 * TILE + column)
+            w0, r0 = _expect(work, cell, lane, controls[0], cases[0], o0 * own)
+            w1, r1 = _expect(work, cell + 1, lane, controls[1], cases[1], o1 * own)
+            w2, r2 = _expect(work, cell + 2, lane, controls[2], cases[2], o2 * own)
+            _put_three(work, _WEIGHT_MOMENTS + cell, lane, _moments(w0, w1, w2))
+            _put_three(work, _RESIDUAL_MOMENTS + cell, lane, _moments(r0, r1, r2))
 
 
 @inline
-def _divergence(cells: Array, index: int, shift: Vector) -> tuple[Vector, Vector]:
+def _across_rows(work: Array, first: int, lane: int) -> Triple:
+    return _moments(_get(work, first, lane), _get(work, first + 3, lane), _get(work, first + 6, lane))
+
+
+@inline
+def _divergence(work: Array, cell: int, lane: int, shift: Vector) -> tuple[Vector, Vector]:
     """Bound a cell's 2 n KL when it has `shift` more cases than expected. Also give its smaller count.
 
     From log(1 + u) <= u (6 + u) / (6 + 4 u), which holds for u > -1 and is tight to third order.
     """
-    # Adding a speck turns an empty cell's 0 / 0 into 0.
-    cases = load_line(cells, _cell(_EXPECTED_CASES, index)) + 1e-9
-    controls = load_line(cells, _cell(_EXPECTED_CONTROLS, index)) + 1e-9
+    cases, controls = _get(work, _EXPECTED_CASES + cell, lane), _get(work, _EXPECTED_CONTROLS + cell, lane)
     up, down = cases * 3.0 + shift, controls * 3.0 - shift
     above, below = cases * (up + shift), controls * (down - shift)
-    return shift * shift * (up * below + down * above) / (above * below), minimum(
-        cases + shift, controls - shift
-    )
+    part = shift * shift * (up * below + down * above) / (above * below)
+    return part, minimum(cases + shift, controls - shift)
 
 
 @inline
-def _newton_step(
-    weights: tuple[Triple, Triple, Triple], residuals: tuple[Triple, Triple]
-) -> tuple[Vector, ...]:
+def _newton_step(weights: tuple[Triple, Triple, Triple], residuals: tuple[Triple, Triple]) -> tuple[Vector, ...]:
     """Solve for the terms 1, y, x and x y. `weights[b][a]` is the moment of x^a y^b; likewise residuals.
 
     The last value says where the pivots are sound.
@@ -138,41 +159,74 @@ def _newton_step(
     return b0, b1, b2, b3, (d1 > m02 * _MIN_PIVOT) & (d2 > m20 * _MIN_PIVOT) & (d3 > m22 * _MIN_PIVOT)
 
 
-@helper
-def _screen(
-    scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row: int, column: int, cutoff: float
-) -> np.uint64:
-    """Flag which of 16 columns could reach `cutoff` with this row."""
-    cells = scratch.cells
-    w0, r0 = _row_moments(scratch, tile, sizes, odds, row, 0, column)
-    w1, r1 = _row_moments(scratch, tile, sizes, odds, row, 1, column)
-    w2, r2 = _row_moments(scratch, tile, sizes, odds, row, 2, column)
-    weights = _moments(w0[0], w1[0], w2[0]), _moments(w0[1], w1[1], w2[1]), _moments(w0[2], w1[2], w2[2])
-    residuals = _moments(r0[0], r1[0], r2[0]), _moments(r0[1], r1[1], r2[1])
-    level, slope, level_step, slope_step, sound = _newton_step(weights, residuals)
+@inline
+def _step_span(work: Array) -> None:
+    for lane in range(0, SPAN, LANES):
+        first, second = _across_rows(work, _WEIGHT_MOMENTS, lane), _across_rows(work, _WEIGHT_MOMENTS + 1, lane)
+        third = _across_rows(work, _WEIGHT_MOMENTS + 2, lane)
+        residuals = _across_rows(work, _RESIDUAL_MOMENTS, lane), _across_rows(work, _RESIDUAL_MOMENTS + 1, lane)
+        b0, b1, b2, b3, sound = _newton_step((first, second, third), residuals)
+        # NaN fails every later comparison, and so leaves the pair undecided.
+        _put_three(work, _STEP, lane, (where(sound, b0, np.nan), b1, b2))
+        store(work, (_STEP + 3) * SPAN + lane, b3)
+        store(work, (_STEP + 4) * SPAN + lane, third[2])
+
+
+@inline
+def _undecided_after_step(work: Array, lane: int, cutoff: float) -> np.uint64:
+    level, slope, level_step = _get_three(work, _STEP, lane)
     bound = smallest = filled(level, 0.0)
     for genotype in range(3):
         change = level
-        for index in range(3 * genotype, 3 * genotype + 3):
-            part, count = _divergence(cells, index, load_line(cells, _cell(_WEIGHT, index)) * change)
+        for place in range(3):
+            cell = 3 * genotype + place
+            part, count = _divergence(work, cell, lane, _get(work, _WEIGHT + cell, lane) * change)
             bound += part
             smallest = minimum(smallest, count)
             change += slope
         level += level_step
-        slope += slope_step
+        slope += _get(work, _STEP + 3, lane)
     # With no double carrier there is no interaction to estimate.
-    undecided: np.uint64 = lane_bits(weights[2][2] > 0.0)
-    valid = sound & (smallest >= 0.0)
-    undecided &= ~lane_bits(valid & (bound < cutoff))
-    if undecided:
-        bound = filled(level, 0.0)
-        for index in range(9):
-            residual = load_line(cells, _cell(_CASES, index)) - load_line(
-                cells, _cell(_EXPECTED_CASES, index)
-            )
-            bound += _divergence(cells, index, residual)[0]
-        undecided &= ~lane_bits(bound < cutoff)
+    estimable = _get(work, _STEP + 4, lane) > 0.0
+    undecided: np.uint64 = lane_bits(estimable) & ~lane_bits((smallest >= 0.0) & (bound < cutoff))
     return undecided
+
+
+@inline
+def _saturated_bound(scratch: Scratch, sizes: Integers, row: int, start: int, lane: int) -> Vector:
+    bound = filled(_get(scratch.work, 0, 0), 0.0)
+    for genotype in range(3):
+        cases = _observed(scratch.counts, sizes[1, row, genotype], 1, genotype, start + lane)
+        for place in range(3):
+            cell = 3 * genotype + place
+            residual = cases[place] - _get(scratch.work, _EXPECTED_CASES + cell, lane)
+            bound += _divergence(scratch.work, cell, lane, residual)[0]
+    return bound
+
+
+@inline
+def _screen_span(
+    scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row: int, start: int, cutoff: float
+) -> np.uint64:
+    """Flag which of the 64 columns from `start` could reach `cutoff` with this row."""
+    _expect_span(scratch, tile, sizes, odds, row, start)
+    _step_span(scratch.work)
+    flags = np.uint64(0)
+    for lane in range(0, SPAN, LANES):
+        flags |= _undecided_after_step(scratch.work, lane, cutoff) << np.uint64(lane)
+    for lane in range(0, SPAN if flags else 0, LANES):
+        if (flags >> np.uint64(lane)) & np.uint64((1 << LANES) - 1):
+            flags &= ~(lane_bits(_saturated_bound(scratch, sizes, row, start, lane) < cutoff) << np.uint64(lane))
+    return flags
+
+
+@inline
+def _copy_table(counts: Array, sizes: Integers, row: int, column: int, table: Array) -> None:
+    for status in range(2):
+        for genotype in range(3):
+            single, double, missing = counts[status, genotype, :, column]
+            table[status, 3 * genotype] = sizes[status, row, genotype] - single - double - missing
+            table[status, 3 * genotype + 1], table[status, 3 * genotype + 2] = single, double
 
 
 @kernel
@@ -193,31 +247,19 @@ def screen_tile(
     """
     # The margin is far above single precision's error.
     cutoff = 0.99 * threshold - 0.05
-    cells = scratch.cells
     while row < odds.shape[0] and found + TILE <= candidates.pairs.shape[0]:
-        start = max(first_row + row + 1 - tile.first, 0)
-        if start < tile.width:
-            count_row(
-                tile.lines,
-                tile.totals,
-                tile.planes,
-                lists,
-                row,
-                scratch.bits,
-                scratch.as_bytes,
-                scratch.counts,
-            )
-        for column in range(start & -LINE_FLOATS, tile.width if start < tile.width else 0, LINE_FLOATS):
-            flags = _screen(scratch, tile, lists.sizes, odds, row, column, cutoff)
+        first = max(first_row + row + 1 - tile.first, 0)
+        if first >= tile.width:
+            return odds.shape[0], found
+        count_row(tile.lines, tile.totals, tile.planes, lists, row, scratch.bits, scratch.as_bytes, scratch.counts)
+        for start in range(first & -SPAN, tile.width, SPAN):
+            flags = _screen_span(scratch, tile, lists.sizes, odds, row, start, cutoff)
             while flags:
-                lane = lowest_bit(flags)
+                column = start + lowest_bit(flags)
                 flags &= flags - ONE
-                if start <= column + lane < tile.width:
-                    candidates.pairs[found, 0] = first_row + row
-                    candidates.pairs[found, 1] = tile.first + column + lane
-                    for index in range(9):
-                        candidates.tables[found, 0, index] = cells[_CONTROLS, index, lane]
-                        candidates.tables[found, 1, index] = cells[_CASES, index, lane]
+                if first <= column < tile.width:
+                    candidates.pairs[found, 0], candidates.pairs[found, 1] = first_row + row, tile.first + column
+                    _copy_table(scratch.counts, lists.sizes, row, column, candidates.tables[found])
                     found += 1
         row += 1
     return row, found

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 Vector: TypeAlias = Any
@@ -47,11 +48,7 @@ def emits(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> 
 def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
     """Call an LLVM intrinsic that is overloaded on its last argument's type."""
     kind = values[-1].type
-    suffix = (
-        f"v{kind.count}{kind.element.intrinsic_name}"
-        if isinstance(kind, ir.VectorType)
-        else kind.intrinsic_name
-    )
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"{name}.{suffix}"), values)
 
@@ -93,6 +90,9 @@ def _loader(bits: int) -> Callable[..., Vector]:
 load = _loader(256)
 # A whole cache line: one AVX-512 register, or two of AVX2.
 load_line = _loader(512)
+# One whole register, for code with too many live values to split each in two.
+REGISTER_BITS = 512 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 256
+load_register = _loader(REGISTER_BITS)
 
 
 @operation
@@ -136,9 +136,7 @@ def lane_bits(_: Any, mask: Any) -> Any:
     return emits(
         types.uint64,
         (mask,),
-        lambda _, builder, value: builder.zext(
-            builder.bitcast(value, ir.IntType(mask.lanes)), ir.IntType(64)
-        ),
+        lambda _, builder, value: builder.zext(builder.bitcast(value, ir.IntType(mask.lanes)), ir.IntType(64)),
     )
 
 
@@ -181,14 +179,10 @@ def popcount(_: Any, word: Any) -> Any:
 @operation
 def lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest set bit; 64 if there is none."""
-    return emits(
-        types.int64, (types.uint64,), lambda _, builder, value: builder.cttz(value, cgutils.false_bit)
-    )
+    return emits(types.int64, (types.uint64,), lambda _, builder, value: builder.cttz(value, cgutils.false_bit))
 
 
-def _define_operator(
-    symbols: tuple[Any, ...], instruction: Callable[..., Any], compares: bool = False
-) -> None:
+def _define_operator(symbols: tuple[Any, ...], instruction: Callable[..., Any], compares: bool = False) -> None:
     @operation
     def apply(_: Any, left: Any, right: Any) -> Any:
         vector = _first_vector(left, right)
@@ -202,9 +196,7 @@ def _define_operator(
     # Numba requires a typing function and its implementation to have one signature, annotations included.
     for symbol in symbols:
         overload(symbol, jit_options={"forceinline": True})(
-            lambda left, right: (
-                (lambda left, right: apply(left, right)) if _first_vector(left, right) else None
-            )
+            lambda left, right: (lambda left, right: apply(left, right)) if _first_vector(left, right) else None
         )
 
 

@@ -23,9 +23,7 @@ def _integers(vector: Any, width: int, value: int) -> Any:
 
 @operation
 def _nearest_integer(_: Any, vector: Any) -> Any:
-    return emits(
-        vector, (vector,), lambda _, builder, value: call_llvm(builder, "llvm.rint", value.type, value)
-    )
+    return emits(vector, (vector,), lambda _, builder, value: call_llvm(builder, "llvm.rint", value.type, value))
 
 
 @operation

@@ -25,20 +25,17 @@ class Design:
 def complete_cases(samples: Samples, trait: Trait, covariates: Sequence[Covariate] = ()) -> Mask:
     """The samples with the trait and every covariate. Logs the others, and refuses a trait that cannot vary."""
     used = np.ones(len(samples), bool)
-    for column in (trait, *covariates):
+    columns: list[Trait | Covariate] = [trait, *covariates]
+    for column in columns:
         if column.values.shape != used.shape:
             raise InputError(f"{column.name} has {len(column.values):,} values for {len(samples):,} samples.")
         lacking = used & np.isnan(column.values)
-        reason = "no value for " + (
-            trait.name if column is trait else f"{column.name}, a covariate of {trait.name}"
-        )
+        reason = "no value for " + (trait.name if column is trait else f"{column.name}, a covariate of {trait.name}")
         log_dropped(int(lacking.sum()), "sample", reason, samples.labels(lacking))
         used &= ~lacking
     values = trait.values[used]
     if not len(values):
-        raise InputError(
-            f"No sample has a value for {trait.name}" + (" and every covariate." if covariates else ".")
-        )
+        raise InputError(f"No sample has a value for {trait.name}" + (" and every covariate." if covariates else "."))
     if trait.binary:
         cases = int(values.sum())
         summary = f"{counted(cases, 'case')} and {counted(len(values) - cases, 'control')}"

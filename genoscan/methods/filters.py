@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import polars as pl
@@ -46,9 +46,7 @@ def apply_filters(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort:
         named = _named(cohort, filters.extract, "--extract")
         cohort = drop_variants(cohort, ~named, "not in --extract", listed=False)
     if filters.exclude is not None:
-        cohort = drop_variants(
-            cohort, _named(cohort, filters.exclude, "--exclude"), "in --exclude", listed=False
-        )
+        cohort = drop_variants(cohort, _named(cohort, filters.exclude, "--exclude"), "in --exclude", listed=False)
     if filters.keep is not None:
         cohort = drop_samples(cohort, ~filters.keep[cohort.sample_mask], "not in --keep")
     if filters.remove is not None:
@@ -79,7 +77,9 @@ def drop_variants(cohort: Cohort, dropped: Mask, reason: str, *, listed: bool = 
 
 def sample_missingness(cohort: Cohort, runtime: Runtime) -> tuple[Integers, Integers]:
     """Each sample's missing calls, and the calls it could have. Y counts for males only."""
-    return tuple(sum(cohort.map_blocks(partial(_missing_in_block, cohort), runtime, "Checking samples")))
+    blocks = cohort.map_blocks(partial(_missing_in_block, cohort), runtime, "Checking samples")
+    missing, possible = reduce(np.add, blocks)
+    return missing, possible
 
 
 def _missing_in_block(cohort: Cohort, unit: VariantBlock) -> Integers:
@@ -88,9 +88,7 @@ def _missing_in_block(cohort: Cohort, unit: VariantBlock) -> Integers:
     missing = np.zeros((2, block.shape[1] * CALLS_PER_WORD), np.int64)
     count_missing_by_sample(block, missing[0])
     count_missing_by_sample(block[on_y], missing[1])
-    return np.array(
-        [missing[0, : len(male)] - missing[1, : len(male)] * ~male, len(block) - on_y.sum() * ~male]
-    )
+    return np.array([missing[0, : len(male)] - missing[1, : len(male)] * ~male, len(block) - on_y.sum() * ~male])
 
 
 def _on_chromosomes(cohort: Cohort, wanted: tuple[str, ...]) -> Cohort:
@@ -105,9 +103,7 @@ def _on_chromosomes(cohort: Cohort, wanted: tuple[str, ...]) -> Cohort:
         else:
             names.add(contig_name(item, contigs.autosomes))
     if names.isdisjoint(present):
-        raise InputError(
-            f"--chr {','.join(wanted)} matches no variant. The contigs are {', '.join(present[:30])}."
-        )
+        raise InputError(f"--chr {','.join(wanted)} matches no variant. The contigs are {', '.join(present[:30])}.")
     if absent := sorted(names.difference(present)):
         log.warning("--chr names contigs that have no variant: %s.", ", ".join(absent[:30]))
     elsewhere = contigs.expand(~contigs.names.is_in(list(names)).to_numpy())
@@ -172,6 +168,4 @@ def _first_failure(
         "max_maf": lambda limit: frequency > limit * (1 + _SLACK),
         "mac": lambda limit: minor < limit,
     }
-    return unit.indices, np.select(
-        [fails[name](limit) for name, limit in limits.items()], range(1, len(limits) + 1)
-    )
+    return unit.indices, np.select([fails[name](limit) for name, limit in limits.items()], range(1, len(limits) + 1))

@@ -28,9 +28,7 @@ def haplotype_ld(tables: Floats) -> tuple[Floats, Floats]:
     double = tables[:, 1, 1]
     # EM's fixed points, in the share x that goes to each of 00 and 11: x (c - x)(d - x) = (double - x)(a + x)(b + x).
     a, b, c, d = known[0], known[1], known[2] + double, known[3] + double
-    roots = _cubic_roots(
-        (a + b - c - d - double) / 2, (a * b + c * d - double * (a + b)) / 2, -double * a * b / 2
-    )
+    roots = _cubic_roots((a + b - c - d - double) / 2, (a * b + c * d - double * (a + b)) / 2, -double * a * b / 2)
     share = np.clip(np.vstack([roots, np.zeros_like(double), double]), 0, double)
     candidates = known[:, None] + np.array([share, share, double - share, double - share])
     either_phase = candidates[0] * candidates[1] + candidates[2] * candidates[3]

@@ -35,6 +35,4 @@ class Inflation:
     @property
     def factor(self) -> float:
         middle = np.searchsorted(np.cumsum(self._histogram), [(self.tests + 1) // 2, self.tests // 2 + 1])
-        return (
-            sum(chi_square_1_quantile((bin + 0.5) / _BINS) for bin in middle) / 2 / chi_square_1_quantile(0.5)
-        )
+        return sum(chi_square_1_quantile((bin + 0.5) / _BINS) for bin in middle) / 2 / chi_square_1_quantile(0.5)

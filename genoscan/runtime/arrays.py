@@ -13,15 +13,19 @@ Mask = NDArray[np.bool_]
 Words = NDArray[np.uint64]
 
 CACHE_LINE = 64
+HUGE_PAGE = 2 << 20
 
 
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that start on a cache line, because a vector load that straddles two costs double."""
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike, alignment: int = CACHE_LINE) -> Array:
+    """Zeros that start on a cache line, because a vector load that straddles two costs double.
+
+    With HUGE_PAGE, numpy asks Linux for huge pages, in which data that fit the cache cannot collide in it.
+    """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
+    raw = np.zeros(round_up(size, alignment) + alignment, np.uint8)
+    start = -raw.ctypes.data % alignment
     return raw[start : start + size].view(dtype).reshape(shape)

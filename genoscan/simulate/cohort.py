@@ -61,12 +61,9 @@ class SimulatedCohort:
     @property
     def truth(self) -> pl.DataFrame:
         rows = [
-            (_variant_id(term[0]), _variant_id(term[1]) if term[1:] else None, effect)
-            for term, effect in self._terms()
+            (_variant_id(term[0]), _variant_id(term[1]) if term[1:] else None, effect) for term, effect in self._terms()
         ]
-        return pl.DataFrame(
-            rows, schema={"ID1": pl.String, "ID2": pl.String, "BETA": pl.Float64}, orient="row"
-        )
+        return pl.DataFrame(rows, schema={"ID1": pl.String, "ID2": pl.String, "BETA": pl.Float64}, orient="row")
 
     def blocks(self, runtime: Runtime) -> Iterator[tuple[pl.DataFrame, Words]]:
         count = self.design.variants
@@ -87,10 +84,7 @@ class SimulatedCohort:
                 "Raise --variants, or lower --main-effects, --pairs or --x-variants."
             )
         random = self._random(_PLANTING)
-        return [
-            int(block * _BLOCK + random.integers(_BLOCK))
-            for block in random.choice(blocks, wanted, replace=False)
-        ]
+        return [int(block * _BLOCK + random.integers(_BLOCK)) for block in random.choice(blocks, wanted, replace=False)]
 
     def _terms(self) -> list[tuple[list[int], float]]:
         design = self.design
@@ -125,9 +119,7 @@ class SimulatedCohort:
             # A planted variant is common, so that a small cohort can find it.
             frequency = max(frequencies[row], 0.3) if index in self._planted else frequencies[row]
             first, second = (draws < round(frequency * _DRAWS)).view(np.uint8)
-            counts[row] = first + (
-                np.where(self._male, first, second) if index >= self._autosomal else second
-            )
+            counts[row] = first + (np.where(self._male, first, second) if index >= self._autosomal else second)
         return counts, random
 
     def _make(self, unit: VariantBlock) -> tuple[pl.DataFrame, Words]:

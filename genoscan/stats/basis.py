@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genoscan.runtime.arrays import Floats
+from genoscan.runtime.arrays import Floats, Integers
 
 # A column that keeps less than this share of its spread is explained by the others. Files often round
 # to six digits, which leaves an exact sum about this far from exact.
@@ -22,10 +22,18 @@ class Basis:
             values = values - (self.vectors @ values) @ self.vectors
         return values
 
+    def strata(self, limit: int) -> Integers | None:
+        """Each sample's group, if the columns' values come in at most `limit` combinations."""
+        rows = self.vectors.T * np.sqrt(self.vectors.shape[1])
+        stratum = np.full(len(rows), -1)
+        for number in range(limit):
+            stratum[np.abs(rows - rows[stratum.argmin()]).max(axis=1) < 1e-10] = number
+            if stratum.min() >= 0:
+                return stratum
+        return None
+
     def spans(self, values: Floats) -> bool:
-        return not np.linalg.norm(self.residuals(values)) > _COLLINEAR * np.linalg.norm(
-            values - values.mean()
-        )
+        return not np.linalg.norm(self.residuals(values)) > _COLLINEAR * np.linalg.norm(values - values.mean())
 
 
 def orthonormal_basis(columns: dict[str, Floats], samples: int) -> Basis:
@@ -47,7 +55,5 @@ def orthonormal_basis(columns: dict[str, Floats], samples: int) -> Basis:
             kept[name] = centred
         else:
             weights = np.linalg.lstsq(np.array(list(kept.values())).T, centred, rcond=None)[0]
-            explained[name] = [
-                other for other, weight in zip(kept, weights, strict=True) if abs(weight) > 1e-4
-            ]
+            explained[name] = [other for other, weight in zip(kept, weights, strict=True) if abs(weight) > 1e-4]
     return Basis(vectors[: len(kept) + 1], explained)

@@ -29,7 +29,5 @@ def fit_tables(design: Floats, cases: Array, totals: Array) -> TableFits:
     scratch = grouped_logistic.Scratch(*map(np.zeros, shapes))
     fits = TableFits(np.empty(len(cases)), np.zeros((len(cases), terms)), np.empty(len(cases)))
     design, cases, totals = (np.array(array, np.float64, order="C") for array in (design, cases, totals))
-    grouped_logistic.fit_tables(
-        design, cases, totals, scratch, fits.log_likelihood, fits.coefficients, fits.variance
-    )
+    grouped_logistic.fit_tables(design, cases, totals, scratch, fits.log_likelihood, fits.coefficients, fits.variance)
     return fits

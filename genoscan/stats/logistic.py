@@ -1,20 +1,20 @@
 """Logistic and Firth regression: one null model, and many fits that each add a few terms to it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from genoscan.kernels import logistic
 from genoscan.kernels.logistic import AT_LIMIT, COLLINEAR, CONVERGED, Fits, Solver
-from genoscan.kernels.logistic_pass import CHUNK, TILE_COLUMNS, TILE_ROWS, Model
+from genoscan.kernels.logistic_pass import CHUNK, SPARE, TILE_COLUMNS, TILE_ROWS, Model
 from genoscan.runtime.arrays import Array, Floats, Mask, aligned_zeros, round_up
 from genoscan.stats.basis import Basis
 
 # Columns are padded to a multiple of this many samples.
 SAMPLE_MULTIPLE = 32
 # Steps, tolerance and smallest pivot. Single precision is for easy fits, and soon gives up on the rest.
-_SETTINGS = {np.float32: (14, 1e-6, 1e-3), np.float64: (200, 1e-9, 1e-12)}
+_SETTINGS: dict[type, tuple[int, float, float]] = {np.float32: (16, 4e-7, 1e-3), np.float64: (200, 3e-8, 1e-12)}
 # Beyond this, single precision's rounding would reach the sixth digit of a standard error.
 _MAX_SINGLE_INFLATION = 10.0
 _SEPARATED_VARIANCE = 1e6
@@ -42,10 +42,10 @@ class LogisticModel:
         self._outcome = outcome
         self._rebase(np.full(self.samples, special.logit(outcome.mean())))
         no_terms = np.zeros((1, 0, self.padded), np.float32)
-        null = self._run(no_terms, np.float64, firth=False, ratio_above=np.inf)
+        null = self._run(no_terms, np.float64, firth=False)
         self.separated = bool(null.status[0] != CONVERGED)
         if self.separated:
-            null = self._run(no_terms, np.float64, firth=True, ratio_above=np.inf)
+            null = self._run(no_terms, np.float64, firth=True)
         self._rebase(self._predictor + null.estimates[0] @ self._design)
 
     def memory(self, terms: int) -> int:
@@ -59,42 +59,38 @@ class LogisticModel:
         fill the padding. The likelihood ratio is found where Wald's chi-square exceeds `ratio_above`.
         """
         count, terms = columns.shape[:2]
-        fits = LogisticFits(
-            np.full((count, terms), np.nan),
-            np.full((count, terms, terms), np.nan),
-            np.full(count, np.nan),
-            firth | self.separated,
-            np.zeros(count, bool),
-        )
-        waiting = np.ones(count, bool)
+        firth, collinear = firth | self.separated, np.zeros(count, bool)
+        beta, covariance = np.full((count, terms), np.nan), np.full((count, terms, terms), np.nan)
+        ratio = np.full(count, np.nan)
         for penalised in (False, True):
-            for precision in (np.float32, np.float64):
-                if len(chosen := np.flatnonzero(waiting & (fits.firth == penalised))):
-                    part = columns if len(chosen) == count else columns[chosen]
-                    done, found = self._attempt(part, precision, penalised, ratio_above)
-                    for field in fields(fits):
-                        getattr(fits, field.name)[chosen[done]] = getattr(found, field.name)[done]
-                    waiting[chosen[done]] = False
-            fits.firth[waiting] = True
-        return fits
+            if not len(chosen := np.flatnonzero(firth == penalised)):
+                continue
+            fits = self._refine(columns if len(chosen) == count else columns[chosen], penalised, ratio_above)
+            good = _succeeded(fits)
+            beta[chosen[good]] = fits.estimates[good, -terms:]
+            covariance[chosen[good]], ratio[chosen[good]] = fits.covariance[good], fits.ratio[good]
+            collinear[chosen] = fits.status == COLLINEAR
+            firth[chosen] |= ~good & ~collinear[chosen]
+        return LogisticFits(beta, covariance, ratio, firth, collinear)
 
-    def _attempt(
-        self, columns: Array, precision: type, firth: bool, ratio_above: float
-    ) -> tuple[Mask, LogisticFits]:
-        """Which fits ended in a way that needs no further attempt, and their results."""
-        raw = self._run(columns, precision, firth=firth, ratio_above=ratio_above)
-        if precision is np.float32:
-            good = (raw.status == CONVERGED) & (raw.inflation < _MAX_SINGLE_INFLATION)
-            collinear = np.zeros_like(good)
-        else:
-            # A covariate may separate the samples called here, while the added terms still have a limit.
-            good = (raw.status <= AT_LIMIT) & (raw.covariance.max(axis=(1, 2)) < _SEPARATED_VARIANCE)
-            collinear = raw.status == COLLINEAR
-        beta = raw.estimates[:, len(self._design) :]
-        beta[~good] = raw.covariance[~good] = raw.ratio[~good] = np.nan
-        return good | collinear, LogisticFits(
-            beta, raw.covariance, raw.ratio, np.full(len(good), firth), collinear
-        )
+    def _refine(self, columns: Array, firth: bool, ratio_above: float) -> Fits:
+        """Fit in single precision. Then repeat in double the fits that were hard, and those that need a ratio."""
+        fits = self._run(columns, np.float32, firth=firth)
+
+        def repeat(which: Mask, with_ratio: bool) -> None:
+            if which.any():
+                again = self._run(columns[which], np.float64, firth, with_ratio, fits.estimates[which])
+                for whole, part in zip(fits, again, strict=True):
+                    whole[which] = part
+
+        hard = (fits.status != CONVERGED) | ~(fits.inflation < _MAX_SINGLE_INFLATION)
+        fits.estimates[hard] = 0.0
+        repeat(hard, with_ratio=False)
+        wanted = _succeeded(fits)
+        beta = fits.estimates[wanted, len(self._design) :, None]
+        wanted[wanted] = (beta * np.linalg.solve(fits.covariance[wanted], beta)).sum(axis=(1, 2)) > ratio_above
+        repeat(wanted, with_ratio=True)
+        return fits
 
     def _rebase(self, predictor: Floats) -> None:
         self._predictor = predictor
@@ -109,7 +105,9 @@ class LogisticModel:
         padded[: self.samples], padded[self.samples :] = values, padding
         return padded
 
-    def _run(self, columns: Array, precision: type, *, firth: bool, ratio_above: float) -> Fits:
+    def _run(
+        self, columns: Array, precision: type, firth: bool, with_ratio: bool = False, start: Floats | None = None
+    ) -> Fits:
         count, added = columns.shape[:2]
         fixed = len(self._design)
         terms = fixed + added
@@ -125,7 +123,7 @@ class LogisticModel:
             coefficients=np.zeros(terms, precision),
             hat_factor=np.zeros((terms, terms), precision),
             risk=aligned_zeros((self.padded,), precision),
-            chunk=aligned_zeros((2 + TILE_ROWS, CHUNK), precision),
+            chunk=aligned_zeros((SPARE + TILE_ROWS, CHUNK), precision),
             sums=np.zeros((terms + 1, width)),
             terms=terms,
         )
@@ -142,10 +140,16 @@ class LogisticModel:
         )
         fits = Fits(
             status=np.zeros(count, np.int8),
-            estimates=np.zeros((count, terms)),
+            estimates=np.zeros((count, terms)) if start is None else start,
             covariance=np.zeros((count, added, added)),
             inflation=np.zeros(count),
             ratio=np.full(count, np.nan),
         )
-        logistic.fit_many(model, solver, columns, firth, float(ratio_above), fits)
+        logistic.fit_many(model, solver, columns, firth, with_ratio, fits)
         return fits
+
+
+def _succeeded(fits: Fits) -> Mask:
+    """A covariate may separate the samples of one fit while the added terms still have a finite limit."""
+    good: Mask = (fits.status <= AT_LIMIT) & (fits.covariance.max(axis=(1, 2)) < _SEPARATED_VARIANCE)
+    return good

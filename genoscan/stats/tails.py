@@ -37,15 +37,11 @@ def t_log_p(t: Floats, freedom: Floats) -> Floats:
             term = -term * (order + 0.5) / ((half + 1 + order) * ratio)
             series = series + term
         log_p[far] = (
-            (0.5 - half) * np.log1p(ratio)
-            - 0.5 * np.log(ratio)
-            + np.log(series / half)
-            - special.betaln(half, 0.5)
+            (0.5 - half) * np.log1p(ratio) - 0.5 * np.log(ratio) + np.log(series / half) - special.betaln(half, 0.5)
         )
     return log_p
 
 
 def t_quantile(upper_tail: float, freedom: Floats) -> Floats:
     distinct, where = np.unique(freedom, return_inverse=True)
-    quantiles: Floats = -special.stdtrit(distinct, upper_tail)[where]
-    return quantiles
+    return np.asarray(-special.stdtrit(distinct, upper_tail)[where], np.float64)

@@ -9,6 +9,9 @@ from tests.bench.harness import BENCHMARKS, THREADS
 for module in sorted(Path(__file__).parent.glob("bench_*.py")):
     importlib.import_module(f"tests.bench.{module.stem}")
 
+if "openblas" not in str(next(Path("/usr/lib").glob("*/libblas.so.3"), Path("openblas")).resolve()):
+    sys.exit("The system BLAS is not OpenBLAS, which makes PLINK several times slower. Install libopenblas0-pthread.")
+
 print(f"Whole processes on {THREADS} threads.\n")
 print(
     "| Work | genoscan | Peak memory | Peer | Peer's memory | Speed-up | Target |\n" + "|---" * 7 + "|",

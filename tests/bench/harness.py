@@ -33,9 +33,7 @@ def run_once(command):
     FOLDER.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile() as messages:
         start = time.perf_counter()
-        process = subprocess.Popen(
-            shlex.split(command), cwd=FOLDER, env=ENVIRONMENT, stdout=messages, stderr=messages
-        )
+        process = subprocess.Popen(shlex.split(command), cwd=FOLDER, env=ENVIRONMENT, stdout=messages, stderr=messages)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)

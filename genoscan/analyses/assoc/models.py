@@ -9,7 +9,8 @@ from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
 from genoscan.methods.design import Design, autosomal_design, complete_cases, design_for
-from genoscan.methods.single_variant import LinearTests, LogisticTests, normalised_twin
+from genoscan.methods.linear_tests import LinearTests, normalised_twin
+from genoscan.methods.logistic_tests import LogisticTests
 from genoscan.runtime.log import log
 from genoscan.stats.normality import RULE, Shape
 
@@ -24,9 +25,7 @@ class TraitGroup:
     tests: LinearTests | LogisticTests
 
 
-def prepare_groups(
-    cohort: Cohort, traits: Sequence[Trait], covariates: Sequence[Covariate]
-) -> list[TraitGroup]:
+def prepare_groups(cohort: Cohort, traits: Sequence[Trait], covariates: Sequence[Covariate]) -> list[TraitGroup]:
     """A trait is in no group for a kind of contig on which too few of its samples are left."""
     if len({trait.name for trait in traits}) < len(traits):
         raise InputError("Two traits have the same name.")
@@ -52,9 +51,7 @@ def needs_twin(trait: Trait, design: Design) -> bool:
     """Whether P must also hold for the rank-normalised trait. Refuses a trait that the covariates explain."""
     values = trait.values[design.samples]
     if design.basis.spans(values):
-        raise InputError(
-            f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name."
-        )
+        raise InputError(f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name.")
     if trait.binary:
         return False
     shape = Shape.of(design.basis.residuals(values))
@@ -73,9 +70,7 @@ def needs_twin(trait: Trait, design: Design) -> bool:
     return shape.clearly_not_normal
 
 
-def _groups_on(
-    inheritance: Inheritance, design: Design, traits: list[Trait], skewed: set[str]
-) -> list[TraitGroup]:
+def _groups_on(inheritance: Inheritance, design: Design, traits: list[Trait], skewed: set[str]) -> list[TraitGroup]:
     select, basis = SampleSelector(design.samples), design.basis
     traits = [trait.select(design.samples) for trait in traits]
     traits = [trait for trait in traits if trait.values.std() > 0 and not basis.spans(trait.values)]

@@ -12,7 +12,7 @@ from genoscan.data.genotypes import alt_frequency
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.methods.p_values import Inflation, p_value_columns
-from genoscan.methods.single_variant import Note, VariantFits
+from genoscan.methods.variant_fits import Note, VariantFits
 from genoscan.runtime.arrays import Array
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, log
@@ -66,14 +66,9 @@ class _BlockTask:
                     for field in fields(fits):
                         getattr(results[name], field.name)[rows] = getattr(fits, field.name)
         variants = self.cohort.variants(unit.indices)
-        return {
-            trait.name: self._table(variants, inheritance, results[trait.name], trait)
-            for trait in self.traits
-        }
+        return {trait.name: self._table(variants, inheritance, results[trait.name], trait) for trait in self.traits}
 
-    def _table(
-        self, variants: pl.DataFrame, inheritance: Array, fits: VariantFits, trait: Trait
-    ) -> pl.DataFrame:
+    def _table(self, variants: pl.DataFrame, inheritance: Array, fits: VariantFits, trait: Trait) -> pl.DataFrame:
         # Calls on Y and MT are stored as 0 or 2 alleles, but their effects are given per allele carried.
         scale = np.where(inheritance >= Inheritance.Y, 2.0, 1.0)
         beta, margin = fits.beta * scale, fits.margin * scale

@@ -13,7 +13,6 @@ from genoscan.data.genotypes import count_genotypes, sample_flags
 from genoscan.kernels.packed import CALLS_PER_WORD, MISSING, swap_alleles
 from genoscan.kernels.pair_counts import (
     GROUP,
-    LINE_FLOATS,
     LINE_WORDS,
     PLANES,
     TILE,
@@ -21,8 +20,8 @@ from genoscan.kernels.pair_counts import (
     build_tile,
     list_rows,
 )
-from genoscan.kernels.pair_screen import Candidates, Scratch, Tile, screen_tile
-from genoscan.runtime.arrays import Array, Floats, Integers, Mask, Words, aligned_zeros
+from genoscan.kernels.pair_screen import SPAN, WORK_ROWS, Candidates, Scratch, Tile, screen_tile
+from genoscan.runtime.arrays import HUGE_PAGE, Array, Floats, Integers, Mask, Words, aligned_zeros
 from genoscan.stats.grouped_logistic import fit_tables
 
 _CANDIDATES = 1 << 15
@@ -41,9 +40,7 @@ class _Side:
 
     def part(self, start: int, length: int) -> "_Side":
         span = slice(start, start + length)
-        return _Side(
-            self.words[span], np.ascontiguousarray(self.counts[:, span]), self.odds[span], self.first + start
-        )
+        return _Side(self.words[span], np.ascontiguousarray(self.counts[:, span]), self.odds[span], self.first + start)
 
 
 def marginal_odds(counts: Integers) -> Array:
@@ -82,15 +79,14 @@ class CaseControlScan:
         statuses = np.array([sample_flags(self.outcome == status) for status in (0, 1)])
         rows, columns = self._read(unit.rows, statuses), self._read(unit.columns, statuses)
         cohort_odds = self.outcome.mean() / (1 - self.outcome.mean())
-        tiles = [
-            _make_tile(columns.part(start, TILE), cohort_odds) for start in range(0, len(unit.columns), TILE)
-        ]
+        starts = range(0, len(unit.columns), TILE)
+        shape = (len(starts), PLANES, columns.words.shape[1] * CALLS_PER_WORD + 1, LINE_WORDS)
+        lines = aligned_zeros(shape, np.uint64, HUGE_PAGE)
+        tiles = [_make_tile(columns.part(start, TILE), cohort_odds, lines[start // TILE]) for start in starts]
         bits = aligned_zeros((8 * LINE_WORDS,), np.uint64)
         counts = aligned_zeros((2, 4, PLANES, TILE), np.float32)
-        scratch = Scratch(bits, bits.view(np.uint8), counts, aligned_zeros((5, 9, LINE_FLOATS), np.float32))
-        candidates = Candidates(
-            np.empty((_CANDIDATES, 2), np.int64), np.empty((_CANDIDATES, 2, 9), np.float32)
-        )
+        scratch = Scratch(bits, bits.view(np.uint8), counts, aligned_zeros((WORK_ROWS, SPAN), np.float32))
+        candidates = Candidates(np.empty((_CANDIDATES, 2), np.int64), np.empty((_CANDIDATES, 2, 9), np.float32))
         found, height = 0, max(_LISTED_CALLS // len(self.outcome), 16)
         for start in range(0, len(unit.rows), height):
             batch = rows.part(start, height)
@@ -119,9 +115,8 @@ class CaseControlScan:
         )
 
 
-def _make_tile(side: _Side, cohort_odds: float) -> Tile:
-    width, words = side.words.shape
-    lines = aligned_zeros((PLANES, words * CALLS_PER_WORD + 1, LINE_WORDS), np.uint64)
+def _make_tile(side: _Side, cohort_odds: float, lines: Words) -> Tile:
+    width = len(side.words)
     build_tile(side.words, aligned_zeros((64, LINE_WORDS), np.uint64), lines)
     totals, odds = aligned_zeros((2, PLANES, TILE), np.float32), aligned_zeros((3, TILE), np.float32)
     totals[..., :width] = side.counts[..., 1:].transpose(0, 2, 1)

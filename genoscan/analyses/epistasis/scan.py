@@ -46,9 +46,7 @@ def scan_pairs(
     return _scan(cohort.with_samples(used), trait.select(used), p_threshold, runtime or Runtime())
 
 
-def _scan(
-    cohort: Cohort, trait: Trait, p_threshold: float | None, runtime: Runtime
-) -> Iterator[pl.DataFrame]:
+def _scan(cohort: Cohort, trait: Trait, p_threshold: float | None, runtime: Runtime) -> Iterator[pl.DataFrame]:
     contigs = cohort.source.contigs
     not_diploid = contigs.expand(contigs.inheritance != Inheritance.AUTOSOMAL)
     cohort = drop_variants(cohort, not_diploid, "on X, Y or MT", listed=False)
@@ -65,9 +63,7 @@ def _scan(
     pairs = len(indices) * (len(indices) - 1) // 2
     if p_threshold is None:
         p_threshold = min(DEFAULT_THRESHOLD, MAX_NULL_ROWS / pairs)
-    task = CaseControlScan(
-        cohort, indices, swapped[varies], odds[varies], outcome, chi_square_1_quantile(p_threshold)
-    )
+    task = CaseControlScan(cohort, indices, swapped[varies], odds[varies], outcome, chi_square_1_quantile(p_threshold))
     plan = partial(plan_units, len(indices), len(outcome), p_threshold)
     seconds = _seconds_per_pair(task, next(plan())) * pairs / runtime.workers(task.unit_memory)
     log.info(
@@ -85,9 +81,7 @@ def _scan(
         reported += hits.height
         yield _describe(hits, variants, pairs)
     expected = f"{pairs * p_threshold:,.1f}"
-    log.info(
-        "%s: reported %s; about %s are expected by chance.", trait.name, counted(reported, "pair"), expected
-    )
+    log.info("%s: reported %s; about %s are expected by chance.", trait.name, counted(reported, "pair"), expected)
 
 
 def _summarise(cohort: Cohort, outcome: Floats, unit: VariantBlock) -> tuple[Mask, Mask, Array]:
@@ -137,6 +131,4 @@ def _describe(hits: pl.DataFrame, variants: pl.DataFrame, pairs: int) -> pl.Data
         hits.drop("first", "second", *leading),
         pl.DataFrame({"A1_1": first["A1"], "A1_2": second["A1"]}),
     ]
-    return pl.DataFrame([column for part in parts for column in part]).with_columns(
-        NOTE=note.replace("", None)
-    )
+    return pl.DataFrame([column for part in parts for column in part]).with_columns(NOTE=note.replace("", None))

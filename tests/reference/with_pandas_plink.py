@@ -1,0 +1,16 @@
+"""Run by name, in an environment with the pandas-plink extra: an independent .bed reader agrees with ours."""
+
+import numpy as np
+from pandas_plink import read_plink1_bin
+
+from genoscan.data.genotypes import unpack
+from genoscan.io.bed import BedFile
+from tests.support import COHORT
+
+
+def test_pandas_plink_reads_the_same_genotypes(genotypes):
+    for prefix in (COHORT, genotypes / "plink-small/chr11", genotypes / "t1d-screen-null-chrx/screen"):
+        theirs = read_plink1_bin(f"{prefix}.bed", verbose=False, ref="a0")
+        source = BedFile(prefix)
+        ours = unpack(source.read(np.arange(theirs.shape[1])))[:, : len(source.samples)]
+        np.testing.assert_array_equal(ours, theirs.values.T)
