@@ -15,7 +15,11 @@ from genoscan.runtime.arrays import Array, Floats
 # How a fit ended. AT_LIMIT: the likelihood has stopped rising, but some coefficient is on its way to infinity.
 CONVERGED, AT_LIMIT, COLLINEAR, UNFINISHED = range(4)
 # The first steps keep the base's information about the covariates, which costs most and changes least.
-_MAX_CHEAP_STEPS, _CHEAP_CHANGE = 4, 6e-4
+_MAX_CHEAP_STEPS = 6
+# After a step this small the weights have settled, and the tested terms are made orthogonal to the others.
+_SETTLED = 1e-3
+# A variance does not depend on the covariates' information while they explain less than this of its term.
+_ORTHOGONAL = 3e-7
 
 
 class Solver(NamedTuple):
@@ -26,6 +30,7 @@ class Solver(NamedTuple):
     estimate: Floats
     step: Floats
     factor: Floats
+    projection: Floats  # (tested, fixed): how much of each fixed term has been taken out of a tested one
     fixed_terms: int  # covariates and the intercept
     max_steps: int
     tolerance: float  # on the change in the linear predictor
@@ -121,17 +126,53 @@ def _largest_change(model: Model, solver: Solver, firth: bool) -> float:
 
 
 @helper
+def _orthogonalise(model: Model, solver: Solver) -> None:
+    """Take the fixed terms out of the tested ones, which changes neither their estimates nor their variances."""
+    fixed, samples = solver.fixed_terms, len(model.risk)
+    for row in range(fixed, model.terms):
+        projection = solver.projection[row - fixed]
+        for term in range(fixed):
+            projection[term] = model.sums[row, term]
+        solve(solver.factor, fixed, projection)
+        for term in range(fixed):
+            model.coefficients[term] = projection[term]
+            projection[term] = model.coefficients[term]
+            solver.estimate[term] += projection[term] * solver.estimate[row]
+            solver.base_score[row] -= projection[term] * solver.base_score[term]
+        for start in range(0, samples, CHUNK):
+            length = min(CHUNK, samples - start)
+            combine_terms(model, model.coefficients, fixed, start, length)
+            for offset in range(0, length, lane_count(load(model.design, 0))):
+                at = row * samples + start + offset
+                store(model.design, at, load(model.design, at) - load(model.chunk, SPARE * CHUNK + offset))
+
+
+@helper
+def _share_explained(model: Model, solver: Solver) -> float:
+    """The largest share of a tested term that the fixed ones explain; 1 if any term was skipped."""
+    largest = 0.0
+    for row in range(model.terms):
+        if solver.factor[row, row] == 0.0:
+            return 1.0
+        explained = 0.0
+        for term in range(solver.fixed_terms if row >= solver.fixed_terms else 0):
+            explained += solver.factor[row, term] ** 2
+        largest = max(largest, explained / model.sums[row, row])
+    return largest
+
+
+@helper
 def _maximise(model: Model, solver: Solver, free: int, firth: bool, warm: bool, likelihood: bool) -> tuple[int, float]:
     """Fit the first `free` terms from `solver.estimate`. Return the status, and the gain over the base."""
     step, estimate = solver.step, solver.estimate
-    cheap, first_full, gain = not warm, True, 0.0
+    cheap, first_full, projected, gain = not warm, True, False, 0.0
     for iteration in range(solver.max_steps):
         gain = 0.0
         for term in range(model.terms):
             model.coefficients[term] = estimate[term]
             estimate[term] = model.coefficients[term]
             gain += estimate[term] * solver.base_score[term]
-        gain -= _information(model, solver, cheap, False, likelihood and not cheap)
+        gain -= _information(model, solver, cheap, False, likelihood)
         if firth:
             gain += _firth_penalty(model, solver)
             _information(model, solver, cheap, True, False)
@@ -143,8 +184,19 @@ def _maximise(model: Model, solver: Solver, free: int, firth: bool, warm: bool, 
         for term in range(free):
             estimate[term] += fraction * step[term]
             change += abs(step[term]) * (1.0 if term < solver.fixed_terms else solver.reach[term])
+        if free < model.terms and decrement < 1e-7 and not (firth and cheap):
+            # Of a nested model only the likelihood is wanted. Firth's penalty needs the whole information.
+            return CONVERGED, gain + decrement / 2
         if cheap:
-            cheap = iteration + 1 < _MAX_CHEAP_STEPS and change > _CHEAP_CHANGE
+            cheap = iteration + 1 < _MAX_CHEAP_STEPS
+            if change < _SETTLED and (firth or free == model.terms):
+                explained = 1.0 if firth else _share_explained(model, solver)
+                if explained < _ORTHOGONAL and change < solver.tolerance:
+                    return CONVERGED, gain
+                cheap &= explained < (_ORTHOGONAL if projected else 0.9)
+                if cheap and not projected:
+                    _orthogonalise(model, solver)
+                    projected = True
             continue
         for term in range(solver.fixed_terms, free):
             if solver.factor[term, term] == 0.0:
@@ -163,6 +215,9 @@ def _record(model: Model, solver: Solver, fits: Fits, fit: int) -> None:
     inflation = 1.0
     for term in range(terms):
         fits.estimates[fit, term] = solver.estimate[term]
+        for row in range(fixed, terms if term < fixed else 0):
+            fits.estimates[fit, term] -= solver.projection[row - fixed, term] * solver.estimate[row]
+            solver.projection[row - fixed, term] = 0.0
         skipped = solver.factor[term, term] == 0.0
         if term >= fixed:
             for row in range(terms):

@@ -14,7 +14,7 @@ from genoscan.stats.basis import Basis
 # Columns are padded to a multiple of this many samples.
 SAMPLE_MULTIPLE = 32
 # Steps, tolerance and smallest pivot. Single precision is for easy fits, and soon gives up on the rest.
-_SETTINGS: dict[type, tuple[int, float, float]] = {np.float32: (16, 4e-7, 1e-3), np.float64: (200, 3e-8, 1e-12)}
+_SETTINGS: dict[type, tuple[int, float, float]] = {np.float32: (18, 4e-7, 1e-3), np.float64: (200, 3e-8, 1e-12)}
 # Beyond this, single precision's rounding would reach the sixth digit of a standard error.
 _MAX_SINGLE_INFLATION = 10.0
 _SEPARATED_VARIANCE = 1e6
@@ -135,6 +135,7 @@ class LogisticModel:
             np.zeros(terms),
             np.zeros(terms),
             np.zeros((terms, terms)),
+            np.zeros((added, fixed)),
             fixed,
             *_SETTINGS[precision],
         )
