@@ -12,6 +12,7 @@ from genoscan.errors import InputError
 from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.log import counted, log, log_dropped
 from genoscan.stats.basis import Basis, orthonormal_basis
+from genoscan.stats.normality import RULE, Shape
 
 MAX_DESIGN_COLUMNS = 1_000
 
@@ -89,6 +90,29 @@ def design_for(
     # The basis leaves sex out where the covariates already span it, as it does any that the subset makes redundant.
     columns = _columns(covariates, used) | {" sex": (samples.sex[used] == MALE).astype(np.float64)}
     return Design(used, orthonormal_basis(columns, int(used.sum())))
+
+
+def needs_twin(trait: Trait, design: Design) -> bool:
+    """Whether P must also hold for the rank-normalised trait. Refuses a trait that the covariates explain."""
+    values = trait.values[design.samples]
+    if design.basis.spans(values):
+        raise InputError(f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name.")
+    if trait.binary:
+        return False
+    shape = Shape.of(design.basis.residuals(values))
+    log.info(
+        "%s: null residuals have skewness %.2f and excess kurtosis %.2f.",
+        trait.name,
+        shape.skewness,
+        shape.excess_kurtosis,
+    )
+    if shape.clearly_not_normal:
+        log.info(
+            "%s: they are clearly not normal (%s), so P is the larger of the raw and rank-normalised trait's.",
+            trait.name,
+            RULE,
+        )
+    return shape.clearly_not_normal
 
 
 def _columns(covariates: Sequence[Covariate], used: Mask) -> dict[str, Floats]:

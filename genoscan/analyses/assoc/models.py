@@ -8,11 +8,10 @@ from genoscan.data.genotypes import SampleSelector
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.methods.design import Design, autosomal_design, complete_cases, design_for
+from genoscan.methods.design import Design, autosomal_design, complete_cases, design_for, needs_twin
 from genoscan.methods.linear_tests import LinearTests, normalised_twin
 from genoscan.methods.logistic_tests import LogisticTests
 from genoscan.runtime.log import log
-from genoscan.stats.normality import RULE, Shape
 
 
 @dataclass(frozen=True)
@@ -45,29 +44,6 @@ def prepare_groups(cohort: Cohort, traits: Sequence[Trait], covariates: Sequence
             if design := design_for(inheritance, designs[key], cohort.samples, covariates):
                 groups += _groups_on(inheritance, design, members, skewed)
     return groups
-
-
-def needs_twin(trait: Trait, design: Design) -> bool:
-    """Whether P must also hold for the rank-normalised trait. Refuses a trait that the covariates explain."""
-    values = trait.values[design.samples]
-    if design.basis.spans(values):
-        raise InputError(f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name.")
-    if trait.binary:
-        return False
-    shape = Shape.of(design.basis.residuals(values))
-    log.info(
-        "%s: null residuals have skewness %.2f and excess kurtosis %.2f.",
-        trait.name,
-        shape.skewness,
-        shape.excess_kurtosis,
-    )
-    if shape.clearly_not_normal:
-        log.info(
-            "%s: they are clearly not normal (%s), so P is the larger of the raw and rank-normalised trait's.",
-            trait.name,
-            RULE,
-        )
-    return shape.clearly_not_normal
 
 
 def _groups_on(inheritance: Inheritance, design: Design, traits: list[Trait], skewed: set[str]) -> list[TraitGroup]:
