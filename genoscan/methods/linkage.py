@@ -1,11 +1,29 @@
-"""Linkage disequilibrium of pairs, from their 3 x 3 tables of unphased genotypes."""
+"""Linkage disequilibrium of pairs, from packed variants or from their 3 x 3 tables of unphased genotypes."""
 
 import numpy as np
 from scipy import special
 
-from genoscan.runtime.arrays import Floats
+from genoscan.kernels.correlation import block_r2, split_planes
+from genoscan.runtime.arrays import Floats, Words
 
 _COUNTS = np.arange(3.0)
+
+
+def packed_r2(first: Words, second: Words, flags: Words) -> Floats:
+    """(len(first), len(second)): the squared correlation of allele counts between two packed blocks.
+
+    Each pair uses the samples in `flags` (from `sample_flags`) that are called at both variants. It is NaN where
+    either variant is constant in those.
+    """
+    r2 = np.empty((len(first), len(second)))
+    block_r2(bit_planes(first, flags), bit_planes(second, flags), r2)
+    return r2
+
+
+def bit_planes(block: Words, flags: Words) -> Words:
+    planes = np.zeros((len(block), 3, (block.shape[1] + 1) // 2), np.uint64)
+    split_planes(np.ascontiguousarray(block), flags, planes)
+    return planes
 
 
 def genotype_r2(tables: Floats) -> Floats:

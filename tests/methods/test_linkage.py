@@ -4,7 +4,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import special
 
-from genoscan.methods.linkage import haplotype_ld
+from genoscan.data.genotypes import pack, sample_flags
+from genoscan.methods.linkage import haplotype_ld, packed_r2
 
 
 @given(st.lists(st.integers(0, 60), min_size=9, max_size=9))
@@ -29,3 +30,17 @@ def test_haplotype_r2_has_the_greatest_likelihood(cells):
         d_prime[0] == pytest.approx((x - p * q) / (end - p * q), abs=1e-6)
         for x, end in zip(both, (low, high), strict=True)
     )
+
+
+@pytest.mark.parametrize("samples", [31, 64, 97, 700])
+def test_packed_r2_is_the_correlation_in_pairwise_complete_samples(samples):
+    rng = np.random.default_rng(samples)
+    counts = rng.binomial(2, rng.uniform(0.2, 0.8, (9, 1)), (9, samples)).astype(float)
+    counts[0] = 1
+    counts[rng.random(counts.shape) < 0.1] = np.nan
+    used = rng.random(samples) < 0.8
+    r2 = packed_r2(pack(counts[:4]), pack(counts[1:]), sample_flags(used))
+    assert np.isnan(r2[0]).all()
+    for a, b in np.ndindex(3, 8):
+        pair = counts[[a + 1, b + 1]][:, used]
+        assert r2[a + 1, b] == pytest.approx(np.corrcoef(pair[:, ~np.isnan(pair).any(axis=0)])[0, 1] ** 2)
