@@ -43,7 +43,8 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
 
     memory = options["memory"] * MIB if options["memory"] else allocated_memory()
     inputs = [value for value in options.values() if isinstance(value, Path)]
-    outputs = Outputs(options["out"], inputs + (fileset_paths(options["bfile"]) if "bfile" in options else []))
+    prefixes = [value for name, value in options.items() if name.endswith("bfile") and value]
+    outputs = Outputs(options["out"], inputs + [path for prefix in prefixes for path in fileset_paths(prefix)])
     record = _start_log()
     log.info("genoscan %s", __version__)
     log.debug("Command: %s", shlex.join(["genoscan", *sys.argv[1:]]))

@@ -1,6 +1,6 @@
 """Loads what the shared options name: genotypes, filters, traits and covariates."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,23 @@ class Study:
     cohort: Cohort
     traits: list[Trait]
     covariates: list[Covariate]
+
+
+def load_cohort(run: Run) -> tuple[Cohort, TextColumn]:
+    """The filtered cohort, for a command that needs no trait, and its samples' cells in the .fam's trait column."""
+    source, cohort = _open_genotypes(run.options)
+    cohort = apply_filters(cohort, _read_filters(run.options, source.samples), run.runtime)
+    return cohort, source.fam_trait.take(np.flatnonzero(cohort.sample_mask))
+
+
+def load_second_study(run: Run, **own: Any) -> Study:
+    """Another cohort, named by `own` options such as `bfile`, `pheno` and `covar`.
+
+    It shares the run's column names and coding, and its tables unless it has its own, but not its filters.
+    """
+    unset: Options = dict.fromkeys(field.name for field in fields(Filters))
+    given = {name: value for name, value in own.items() if value}
+    return load_study(replace(run, options=run.options | unset | {"nonfounders": False} | given))
 
 
 def load_study(run: Run) -> Study:

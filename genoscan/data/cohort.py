@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from genoscan.data.genotypes import GenotypeSource, SampleSelector, word_count
+from genoscan.data.genotypes import ALT_COUNTS, DosageSource, GenotypeSource, SampleSelector, unpack, word_count
 from genoscan.data.samples import Samples
 from genoscan.data.variants import Inheritance
 from genoscan.runtime.arrays import Array, Integers, Mask, Words
@@ -42,6 +42,11 @@ class Cohort:
         everything = np.broadcast_to(True, source.contigs.variant_count)
         self.variant_mask = everything if variant_mask is None else variant_mask
         self._select = SampleSelector(self.sample_mask)
+        self._dosages = source if isinstance(source, DosageSource) and source.has_dosages else None
+
+    @property
+    def has_dosages(self) -> bool:
+        return self._dosages is not None
 
     @cached_property
     def samples(self) -> Samples:
@@ -81,6 +86,13 @@ class Cohort:
     def read(self, indices: Integers) -> Words:
         return self._select(self.source.read(indices))
 
+    def read_dosages(self, indices: Integers) -> Array:
+        """(variants, samples) float32 from 0 to 2, NaN where missing. Without dosages, these are the hard calls."""
+        if self._dosages is None:
+            return unpack(self.read(indices), ALT_COUNTS.astype(np.float32))[:, : len(self.samples)]
+        dosages = self._dosages.read_dosages(indices)
+        return dosages if self.sample_mask.all() else dosages.compress(self.sample_mask, axis=1)
+
     def blocks(self) -> Iterator[VariantBlock]:
         return _blocks(self.variant_mask, self._block_size)
 
@@ -93,7 +105,8 @@ class Cohort:
 
     @property
     def _row_bytes(self) -> int:
-        return 8 * word_count(len(self.source.samples))
+        samples = len(self.source.samples)
+        return 4 * samples if self.has_dosages else 8 * word_count(samples)
 
     @property
     def _block_size(self) -> int:

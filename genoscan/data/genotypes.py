@@ -4,7 +4,7 @@ A block is a (variants, words) array of uint64 with .bed's two-bit codes. Rows a
 which add nothing to any sum.
 """
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,8 @@ from genoscan.runtime.arrays import Array, Floats, Integers, Mask, Words
 
 # ALT alleles for each two-bit code.
 ALT_COUNTS = np.array([2.0, np.nan, 1.0, 0.0])
+# As in PLINK 2, a dosage further than this from a whole number has no hard call.
+HARD_CALL_DISTANCE = 0.1
 _CODES_OF_BYTE = (np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3
 
 
@@ -35,6 +37,17 @@ class GenotypeSource(Protocol):
 
     def read(self, indices: Integers) -> Words:
         """A new block of the variants at these increasing indices."""
+
+
+@runtime_checkable
+class DosageSource(Protocol):
+    """What a genotype source adds if it can hold expected ALT counts beside its hard calls."""
+
+    @property
+    def has_dosages(self) -> bool: ...
+
+    def read_dosages(self, indices: Integers) -> Array:
+        """A new (variants, samples) array of float32 from 0 to 2, NaN where missing. Haploids count double."""
 
 
 def word_count(samples: int) -> int:
@@ -59,6 +72,12 @@ def pack(alt_counts: Array) -> Words:
     if (called & ((counts != alt_counts) | (counts > 2))).any():
         raise InputError("Genotypes must be 0, 1 or 2 ALT alleles, or NaN for a missing call.")
     return pack_codes(np.where(called, 3 - counts - (counts >> 1), np.uint8(1)))
+
+
+def hard_calls(dosages: Array) -> Array:
+    """The nearest ALT counts, or NaN where none is near."""
+    nearest = np.rint(dosages)
+    return np.where(np.abs(dosages - nearest) <= HARD_CALL_DISTANCE + 1e-6, nearest, np.nan)
 
 
 def unpack(block: Words, values: Array = ALT_COUNTS) -> Array:
@@ -111,10 +130,18 @@ class SampleSelector:
 
 
 class ArrayGenotypes:
-    """A source held in memory. `alt_counts` is (variants, samples), with NaN for a missing call."""
+    """A source held in memory. `alt_counts` is (variants, samples), with NaN for a missing call.
+
+    With `dosages`, the counts may be fractions.
+    """
 
     def __init__(
-        self, alt_counts: Array, *, variants: pl.DataFrame | None = None, samples: Samples | None = None
+        self,
+        alt_counts: Array,
+        *,
+        variants: pl.DataFrame | None = None,
+        samples: Samples | None = None,
+        dosages: bool = False,
     ) -> None:
         count, people = alt_counts.shape
         if variants is None:
@@ -130,10 +157,17 @@ class ArrayGenotypes:
         self.contigs = Contigs.from_runs(variants["CHROM"].cast(pl.String).rle().struct.unnest())
         names = self.contigs.names.gather(self.contigs.run_of(np.arange(count)))
         self._variants = variants.select(names.alias("CHROM"), "POS", "ID", "REF", "ALT")
-        self._block = pack(np.asarray(alt_counts))
+        self.has_dosages = dosages
+        self._dosages = np.array(alt_counts if dosages else alt_counts[:0], np.float32)
+        if ((self._dosages < 0) | (self._dosages > 2)).any():
+            raise InputError("Dosages must be from 0 to 2, or NaN where missing.")
+        self._block = pack(hard_calls(self._dosages) if dosages else np.asarray(alt_counts))
 
     def variants(self, indices: Integers) -> pl.DataFrame:
         return self._variants[indices]
 
     def read(self, indices: Integers) -> Words:
         return self._block[indices]
+
+    def read_dosages(self, indices: Integers) -> Array:
+        return self._dosages[indices]
