@@ -49,4 +49,4 @@ def scan(epi1: float | None, **options: Any) -> None:
         scans = [scan_pairs(study.cohort, trait, p_threshold=epi1, runtime=run.runtime) for trait in study.traits]
         for writer, tables in zip(writers, scans, strict=True):
             for table in tables:
-                writer.write(table)
+                writer.write(table.drop("INDEX1", "INDEX2"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from genoscan.analyses.epistasis.ranking import RankBy
 from genoscan.analyses.epistasis.table_fits import fit_pairs
 from genoscan.analyses.epistasis.units import PairUnit, unit_width
 from genoscan.data.cohort import Cohort
@@ -65,6 +66,7 @@ class CaseControlScan:
     odds: Array
     outcome: Floats
     threshold: float
+    rank_by: RankBy
 
     @property
     def unit_memory(self) -> int:
@@ -72,7 +74,7 @@ class CaseControlScan:
         return (48 << 20) + unit_width(len(self.outcome)) * samples + 4 * max(_LISTED_CALLS, 16 * samples)
 
     def __call__(self, unit: PairUnit) -> pl.DataFrame:
-        parts = [fit_pairs(*found, self.swapped, self.threshold) for found in self._candidates(unit)]
+        parts = [fit_pairs(*found, self.swapped, self.threshold, self.rank_by) for found in self._candidates(unit)]
         return pl.concat(parts)
 
     def _candidates(self, unit: PairUnit) -> Iterator[Candidates]:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from genoscan.analyses.epistasis.ranking import RankBy
 from genoscan.methods.linkage import genotype_r2, haplotype_ld
 from genoscan.runtime.arrays import Array, Integers, Mask
 from genoscan.stats.grouped_logistic import fit_tables
@@ -11,8 +12,8 @@ _FIRST, _SECOND = np.divmod(np.arange(9.0), 3)
 _INTERACTION = np.column_stack([np.ones(9), _FIRST, _SECOND, _FIRST * _SECOND])
 
 
-def fit_pairs(pairs: Integers, tables: Array, swapped: Mask, threshold: float) -> pl.DataFrame:
-    """The pairs whose interaction can be estimated and reaches `threshold`.
+def fit_pairs(pairs: Integers, tables: Array, swapped: Mask, threshold: float, rank_by: RankBy) -> pl.DataFrame:
+    """The pairs whose interaction can be estimated and whose ranked likelihood ratio reaches `threshold`.
 
     `tables` is (pairs, status, 9), by minor alleles. `swapped` says for which variants that is REF.
     """
@@ -20,16 +21,17 @@ def fit_pairs(pairs: Integers, tables: Array, swapped: Mask, threshold: float) -
     full = fit_tables(_INTERACTION, cases, totals)
     additive = fit_tables(_INTERACTION[:, :3], cases, totals).log_likelihood
     statistic = np.maximum(2 * (full.log_likelihood - additive), 0.0)
-    kept = (statistic >= threshold) & ~np.isnan(full.variance)
+    null = fit_tables(np.ones((1, 1)), cases.sum(axis=1)[:, None], totals.sum(axis=1)[:, None]).log_likelihood
+    ranked = {"interaction": statistic, "full": 2 * (full.log_likelihood - null), "additive": 2 * (additive - null)}
+    kept = (np.maximum(ranked[rank_by], 0.0) >= threshold) & ~np.isnan(full.variance)
 
-    pairs, additive, separated = pairs[kept], additive[kept], full.separated[kept]
+    pairs, additive, null, separated = pairs[kept], additive[kept], null[kept], full.separated[kept]
     cases, totals = cases[kept].reshape(-1, 3, 3), totals[kept].reshape(-1, 3, 3)
     first, second = (
         fit_tables(_INTERACTION[:3, [0, 2]], cases.sum(axis=other), totals.sum(axis=other)).log_likelihood
         for other in (2, 1)
     )
     called = totals.sum(axis=(1, 2))
-    null = fit_tables(np.ones((1, 1)), cases.sum(axis=(1, 2))[:, None], called[:, None]).log_likelihood
     sign = np.where(swapped[pairs[:, 0]] == swapped[pairs[:, 1]], 1.0, -1.0)
     phased_r2, d_prime = haplotype_ld(totals)
     columns = {
