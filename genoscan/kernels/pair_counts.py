@@ -123,7 +123,7 @@ def _add_counters(bits: Words, as_bytes: Array, counts: Array, start: int, fresh
 
 
 @helper
-def _count_plane(
+def count_plane(
     plane: Words,
     offsets: Array,
     start: int,
@@ -180,7 +180,7 @@ def count_row(
                 start, stop = lists.bounds[row, status, genotype, 0], lists.bounds[row, status, genotype, 1]
                 target = first + genotype * PLANES * TILE
                 if stop > start:
-                    _count_plane(tile[plane], lists.offsets, start, stop, bits, as_bytes, counts, target)
+                    count_plane(tile[plane], lists.offsets, start, stop, bits, as_bytes, counts, target)
                 elif genotype != skipped:
                     for column in range(0, TILE, LINE_FLOATS):
                         store(counts, target + column, zero)
