@@ -1,60 +1,89 @@
-"""Exact Hardy-Weinberg tests: Wigginton et al. (2005), with Graffelman and Weir's (2016) males for X."""
+"""Exact tests: Hardy-Weinberg (Wigginton et al. 2005, with Graffelman and Weir's 2016 males for X), and Fisher's.
+
+Both sum terms 1 / (k! (a - k)! (b - k)! (d + k)!). For Hardy-Weinberg, k counts the rarer homozygote, and a and b are
+half of the rarer allele's count and half of one less. So `half_factorial[j]` is the log factorial of (j - 1) / 2.
+"""
 
 import math
 
 from genoscan.kernels.jit import helper, kernel
 from genoscan.runtime.arrays import Floats, Integers
 
-# Terms this far below the observed one, in logs, add nothing to the sum.
-_NEGLIGIBLE = -36.0
+# Terms this far below the observed one add nothing to the sum.
+_NEGLIGIBLE = 1e-13
 _TIE = 1e-7
 
 
 @helper
-def _log_diploid(log_factorial: Floats, people: int, alleles: int, heterozygotes: int) -> float:
-    homozygotes = (alleles - heterozygotes) // 2
-    return float(
-        heterozygotes * math.log(2.0)
-        - log_factorial[heterozygotes]
-        - log_factorial[homozygotes]
-        - log_factorial[people - heterozygotes - homozygotes]
-    )
+def _log_term(half_factorial: Floats, twice_a: int, twice_b: int, d: int, k: int) -> float:
+    rising = half_factorial[2 * k + 1] + half_factorial[2 * (d + k) + 1]
+    return float(-rising - half_factorial[twice_a - 2 * k + 1] - half_factorial[twice_b - 2 * k + 1])
 
 
 @helper
-def _tail(log_factorial: Floats, people: int, alleles: int, observed: float) -> float:
-    """Sum the terms no larger than `observed`, relative to it, over the possible heterozygote counts."""
-    rare = min(alleles, 2 * people - alleles)
-    middle = rare * (2 * people - rare) // max(2 * people, 1)
-    middle += (middle ^ rare) & 1
+def _tails(half_factorial: Floats, twice_a: int, twice_b: int, d: int, observed: float) -> float:
+    """Sum the terms no larger than `observed`, a logarithm, relative to it."""
+    a, b = twice_a / 2, twice_b / 2
+    lowest, highest = max(0, -d), min(twice_a, twice_b + 1) // 2
+    mode = max(lowest, min(int((a * b - d - 1) / (a + b + d + 2) + 1), highest))
+    if _log_term(half_factorial, twice_a, twice_b, d, mode) < observed - 40.0:
+        return 0.0
     total = 0.0
-    for direction in (-2, 2):
-        heterozygotes = middle if direction < 0 else middle + 2
-        while 0 <= heterozygotes <= rare:
-            excess = _log_diploid(log_factorial, people, rare, heterozygotes) - observed
-            if excess < _NEGLIGIBLE:
-                break
-            if excess <= _TIE:
-                total += math.exp(excess)
-            heterozygotes += direction
+    for step in (-1, 1):
+        # Terms fall away from the mode, so bisection finds where each tail begins.
+        inside, end = (mode + 1, lowest - 1) if step < 0 else (mode, highest + 1)
+        k = end
+        while abs(k - inside) > 1:
+            middle = (k + inside) // 2
+            if _log_term(half_factorial, twice_a, twice_b, d, middle) > observed + _TIE:
+                inside = middle
+            else:
+                k = middle
+        term = math.exp(_log_term(half_factorial, twice_a, twice_b, d, k) - observed) if k != end else 0.0
+        while k != end and term > _NEGLIGIBLE:
+            total += term
+            if step < 0:
+                term *= k * (d + k) / ((a - k + 1) * (b - k + 1))
+            else:
+                term *= (a - k) * (b - k) / ((k + 1) * (d + k + 1))
+            k += step
     return total
 
 
+@helper
+def _log_choose(half_factorial: Floats, n: int, k: int) -> float:
+    return float(half_factorial[2 * n + 1] - half_factorial[2 * k + 1] - half_factorial[2 * (n - k) + 1])
+
+
 @kernel
-def exact_tests(diploid: Integers, haploid: Integers, log_factorial: Floats, log_p: Floats) -> None:
+def exact_tests(diploid: Integers, haploid: Integers, half_factorial: Floats, log_p: Floats) -> None:
     """Both count arrays have the samples with 0, 1 and 2 ALT alleles; haploid heterozygotes are ignored."""
     for variant in range(len(log_p)):
         people = diploid[variant, 0] + diploid[variant, 1] + diploid[variant, 2]
         carriers = haploid[variant, 2]
         males = haploid[variant, 0] + carriers
         alleles = diploid[variant, 1] + 2 * diploid[variant, 2] + carriers
-        observed = _log_diploid(log_factorial, people, alleles - carriers, diploid[variant, 1])
-        observed -= log_factorial[carriers] + log_factorial[males - carriers]
+        rare = min(alleles - carriers, 2 * people - alleles + carriers)
+        observed = _log_term(half_factorial, rare, rare - 1, people - rare, (rare - diploid[variant, 1]) // 2)
+        observed += _log_choose(half_factorial, males, carriers)
         total = 0.0
         for count in range(max(0, alleles - 2 * people), min(males, alleles) + 1):
-            rest = observed + log_factorial[count] + log_factorial[males - count]
-            total += _tail(log_factorial, people, alleles - count, rest)
-        copies = 2 * people + males
-        constant = log_factorial[alleles] + log_factorial[copies - alleles] - log_factorial[copies]
-        constant += log_factorial[people] + log_factorial[males]
+            rare = min(alleles - count, 2 * people - alleles + count)
+            rest = observed - _log_choose(half_factorial, males, count)
+            total += _tails(half_factorial, rare, rare - 1, people - rare, rest)
+        constant = half_factorial[0] + half_factorial[2 * people + 1]
+        constant -= _log_choose(half_factorial, 2 * people + males, alleles)
         log_p[variant] = min(constant + observed + math.log(total), 0.0)
+
+
+@kernel
+def fisher_tests(tables: Integers, half_factorial: Floats, log_p: Floats) -> None:
+    """Two-sided tests of (tests, 2, 2) tables."""
+    for test in range(len(log_p)):
+        k, d = tables[test, 0, 0], tables[test, 1, 1] - tables[test, 0, 0]
+        row, column = k + tables[test, 0, 1], k + tables[test, 1, 0]
+        observed = _log_term(half_factorial, 2 * row, 2 * column, d, k)
+        total = _tails(half_factorial, 2 * row, 2 * column, d, observed)
+        constant = half_factorial[2 * row + 1] + half_factorial[2 * (column + d) + 1]
+        constant -= _log_choose(half_factorial, row + column + d, column)
+        log_p[test] = min(constant + observed + math.log(total), 0.0)

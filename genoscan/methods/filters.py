@@ -1,5 +1,6 @@
 """Sample and variant filters, applied in PLINK 2's order."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -9,11 +10,10 @@ import polars as pl
 
 from genoscan.data.cohort import Cohort, VariantBlock
 from genoscan.data.samples import MALE
-from genoscan.data.variants import Inheritance, contig_name
+from genoscan.data.variants import contig_name
 from genoscan.errors import InputError
-from genoscan.kernels.packed import CALLS_PER_WORD, count_missing_by_sample
-from genoscan.methods.variant_counts import VariantCounter, allele_counts
-from genoscan.runtime.arrays import Integers, Mask
+from genoscan.methods.variant_counts import CountedBlock, SampleGroup, missing_by_sample
+from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import log, log_dropped
 
@@ -53,9 +53,17 @@ def apply_filters(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort:
         cohort = drop_samples(cohort, filters.remove[cohort.sample_mask], "in --remove")
     if filters.mind is not None:
         missing, possible = sample_missingness(cohort, runtime)
-        failed = missing > possible * filters.mind * (1 + _SLACK)
+        failed = exceeds(missing, possible * filters.mind)
         cohort = drop_samples(cohort, failed, f"missing rate above --mind {filters.mind:g}")
     return _by_statistics(cohort, filters, runtime)
+
+
+def exceeds(values: Array, limit: Array | float) -> Mask:
+    return np.greater(values, limit * (1 + _SLACK))
+
+
+def is_significant(log_p: Floats, limit: float) -> Mask:
+    return log_p < math.log(limit) - 1e-9
 
 
 def drop_samples(cohort: Cohort, dropped: Mask, reason: str) -> Cohort:
@@ -83,12 +91,7 @@ def sample_missingness(cohort: Cohort, runtime: Runtime) -> tuple[Integers, Inte
 
 
 def _missing_in_block(cohort: Cohort, unit: VariantBlock) -> Integers:
-    block, on_y = cohort.read(unit.indices), cohort.inheritance(unit.indices) == Inheritance.Y
-    male = cohort.samples.sex == MALE
-    missing = np.zeros((2, block.shape[1] * CALLS_PER_WORD), np.int64)
-    count_missing_by_sample(block, missing[0])
-    count_missing_by_sample(block[on_y], missing[1])
-    return np.array([missing[0, : len(male)] - missing[1, : len(male)] * ~male, len(block) - on_y.sum() * ~male])
+    return missing_by_sample(cohort.read(unit.indices), cohort.inheritance(unit.indices), cohort.samples.sex == MALE)
 
 
 def _on_chromosomes(cohort: Cohort, wanted: tuple[str, ...]) -> Cohort:
@@ -142,7 +145,7 @@ def _by_statistics(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort
                 "Frequency and Hardy-Weinberg filters use founders, and there are none. Add --nonfounders."
             )
         log.info("Frequency and Hardy-Weinberg filters use the %s founders.", f"{founders.sum():,}")
-    task = partial(_first_failure, cohort, VariantCounter(cohort.samples, founders), limits)
+    task = partial(_first_failure, cohort, SampleGroup(cohort.samples), SampleGroup(cohort.samples, founders), limits)
     failure = np.zeros(len(cohort.variant_mask), np.int8)
     for indices, first in cohort.map_blocks(task, runtime, "Checking variants"):
         failure[indices] = first
@@ -152,20 +155,19 @@ def _by_statistics(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort
 
 
 def _first_failure(
-    cohort: Cohort, counter: VariantCounter, limits: dict[str, float], unit: VariantBlock
+    cohort: Cohort, everyone: SampleGroup, founders: SampleGroup, limits: dict[str, float], unit: VariantBlock
 ) -> tuple[Integers, Integers]:
     """The number, from 1, of the first limit that each variant fails; else 0."""
-    block, inheritance = cohort.read(unit.indices), cohort.inheritance(unit.indices)
-    diploid, haploid = counter.by_ploidy(block, inheritance)
-    alt, total = allele_counts(diploid, haploid)
+    block = CountedBlock(cohort, unit.indices)
+    alt, total = block.alleles(founders)
     minor = np.minimum(alt, total - alt)
     # PLINK 2 takes a variant with no calls to have a frequency of one half.
     frequency = np.where(total > 0, minor / np.maximum(total, 1), 0.5)
     fails: dict[str, Callable[[float], Mask]] = {
-        "geno": lambda limit: counter.missing_rate(block, inheritance) > limit * (1 + _SLACK),
-        "hwe": lambda limit: counter.hardy_weinberg_log_p(diploid, haploid) < np.log(limit) - 1e-9,
+        "geno": lambda limit: exceeds(block.counts(everyone).missing_rate, limit),
+        "hwe": lambda limit: is_significant(block.counts(founders).hardy_weinberg_log_p(), limit),
         "maf": lambda limit: frequency < limit * (1 - _SLACK),
-        "max_maf": lambda limit: frequency > limit * (1 + _SLACK),
+        "max_maf": lambda limit: exceeds(frequency, limit),
         "mac": lambda limit: minor < limit,
     }
     return unit.indices, np.select([fails[name](limit) for name, limit in limits.items()], range(1, len(limits) + 1))

@@ -1,7 +1,6 @@
 """Linkage disequilibrium of pairs, from packed variants or from their 3 x 3 tables of unphased genotypes."""
 
 import numpy as np
-from scipy import special
 
 from genoscan.kernels.correlation import block_r2, split_planes
 from genoscan.runtime.arrays import Floats, Words
@@ -50,12 +49,17 @@ def haplotype_ld(tables: Floats) -> tuple[Floats, Floats]:
     share = np.clip(np.vstack([roots, np.zeros_like(double), double]), 0, double)
     candidates = known[:, None] + np.array([share, share, double - share, double - share])
     either_phase = candidates[0] * candidates[1] + candidates[2] * candidates[3]
-    likelihood = special.xlogy(known[:, None], candidates).sum(axis=0) + special.xlogy(double, either_phase)
+    likelihood = _times_log(known[:, None], candidates).sum(axis=0) + _times_log(double, either_phase)
     neither, both, second, first = candidates[:, likelihood.argmax(axis=0), np.arange(len(double))]
     excess = neither * both - first * second
     p, q = both + first, both + second
     largest = np.where(excess > 0, np.minimum(p * (1 - q), q * (1 - p)), np.minimum(p * q, (1 - p) * (1 - q)))
     return excess**2 / (p * (1 - p) * q * (1 - q)), np.minimum(np.abs(excess) / largest, 1.0)
+
+
+def _times_log(weights: Floats, shares: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return weights * np.log(np.where(weights > 0, shares, 1.0))
 
 
 def _cubic_roots(square: Floats, linear: Floats, constant: Floats) -> Floats:

@@ -1,0 +1,122 @@
+"""What `genoscan qc` reads and writes."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+import numpy as np
+import polars as pl
+
+from genoscan.analyses.qc import Checks, Cleaned, Pruning, Summary, clean
+from genoscan.cli.options import Options
+from genoscan.cli.run import Run
+from genoscan.cli.study import load_cohort, load_study
+from genoscan.data.cohort import Cohort
+from genoscan.data.traits import Trait
+from genoscan.errors import InputError
+from genoscan.io.bed import write_fileset
+from genoscan.io.columns import Coding, parse_trait
+from genoscan.io.outputs import Outputs
+from genoscan.io.results import TableWriter
+from genoscan.runtime.arrays import Mask, Words
+from genoscan.runtime.log import counted, log
+
+_MORE_FILES = ("king_cutoff", "make_king_table", "indep_pairwise", "pca", "make_bed")
+
+
+def run_qc(run: Run) -> None:
+    checks, outputs = _read_checks(run.options), run.outputs
+    if outputs.streaming and any(
+        run.options[name] is not None and run.options[name] is not False for name in _MORE_FILES
+    ):
+        raise InputError("--out - streams only the table of variants. These options write more, so give a prefix.")
+    cohort, status, fam_trait = _load(run)
+    pairs = (
+        TableWriter(outputs.open(".kinship.tsv")) if checks.make_king_table or checks.king_cutoff is not None else None
+    )
+    cleaned = clean(cohort, checks, status=status, on_pairs=pairs.write if pairs else None, runtime=run.runtime)
+    fam_trait, cohort = fam_trait.filter(cleaned.cohort.sample_mask[cohort.sample_mask]), cleaned.cohort
+    log.info("Kept %s and %s.", counted(len(cohort.samples), "sample"), counted(cohort.variant_count, "variant"))
+    if not (checks.nonfounders or cohort.samples.founders.all()):
+        founders = counted(int(cohort.samples.founders.sum()), "founder")
+        log.info("Frequencies and Hardy-Weinberg tests use the %s; --nonfounders uses everyone.", founders)
+
+    summary = Summary(cohort, status=cleaned.status, nonfounders=checks.nonfounders)
+    blocks = _write_variants(run, summary)
+    if run.options["make_bed"]:
+        if cohort.has_dosages:
+            log.warning("A .bed file holds hard calls, not dosages.")
+        write_fileset(outputs, cohort.samples, fam_trait, blocks)
+    for _ in blocks:
+        pass
+    samples = summary.samples(checks.max_female_xf, checks.min_male_xf)
+    if "SEX_CHECK" in samples.columns and (mismatches := int((samples["SEX_CHECK"] == "MISMATCH").sum())):
+        log.warning("X contradicts the recorded sex of %s; see SEX_CHECK.", counted(mismatches, "sample"))
+    if not outputs.streaming:
+        TableWriter(outputs.open(".samples.tsv")).write(samples)
+        _write_structure(outputs, cleaned)
+
+
+def _read_checks(options: Options) -> Checks:
+    given = {field.name: options[field.name] for field in fields(Checks) if options[field.name] is not None}
+    if "indep_pairwise" in given:
+        given["indep_pairwise"] = Pruning(*given["indep_pairwise"])
+    checks = Checks(**given)
+    if checks.max_female_xf > checks.min_male_xf:
+        raise InputError(f"--max-female-xf {checks.max_female_xf:g} is above --min-male-xf {checks.min_male_xf:g}.")
+    return checks
+
+
+def _load(run: Run) -> tuple[Cohort, Trait | None, pl.Series]:
+    """The cohort, its case/control trait if it has one, and the trait column of a new .fam."""
+    options = run.options
+    if options["pheno"] or options["pheno_name"]:
+        study = load_study(run)
+        cohort, trait = study.cohort, next((trait for trait in study.traits if trait.binary), study.traits[0])
+        values = pl.Series(trait.values, nan_to_null=True)
+        cells = (values + 1).cast(pl.Int8) if trait.binary else values
+    else:
+        cohort, column = load_cohort(run)
+        cells = column.cells
+        coding = Coding(**{field.name: options[field.name] for field in fields(Coding) if field.name in options})
+        try:
+            trait = parse_trait(column, coding, in_fam=True)
+        except InputError as error:
+            # Most checks need no trait, so one that cannot be read stops only those that do.
+            if options["hwe_controls"] or options["missing_diff"]:
+                raise
+            log.warning("Cases and controls are not compared. %s", error)
+            return cohort, None, cells
+        if trait.binary:
+            cells = pl.Series(trait.values + 1, nan_to_null=True).cast(pl.Int8)
+    if not trait.binary or np.isnan(trait.values).all():
+        return cohort, None, cells
+    cases, controls = (int(np.count_nonzero(trait.values == value)) for value in (1, 0))
+    log.info("%s: %s and %s.", trait.name, counted(cases, "case"), counted(controls, "control"))
+    return cohort, trait, cells
+
+
+def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, Words]]:
+    """Passes each block on once its rows are written, so that one reading serves --make-bed too."""
+    writer = run.outputs.main_table(".variants.tsv")
+    for _, table, block in summary.variants(run.runtime):
+        writer.write(table)
+        yield table, block
+
+
+def _write_structure(outputs: Outputs, cleaned: Cleaned) -> None:
+    cohort = cleaned.cohort
+    if cleaned.independent is not None:
+        _write_ids(outputs, ".prune.in", cohort, cleaned.independent)
+        _write_ids(outputs, ".prune.out", cohort, ~cleaned.independent)
+    if components := cleaned.components:
+        names = [f"PC{number + 1}" for number in range(len(components.values))]
+        scores = pl.DataFrame(dict(zip(names, components.vectors, strict=True)))
+        TableWriter(outputs.open(".pca.tsv")).write(cohort.samples.table.select("FID", "IID").hstack(scores))
+        TableWriter(outputs.open(".eigenvalues.tsv")).write(
+            pl.DataFrame({"PC": names, "EIGENVALUE": components.values})
+        )
+
+
+def _write_ids(outputs: Outputs, suffix: str, cohort: Cohort, wanted: Mask) -> None:
+    file = outputs.open(suffix)
+    file.writelines(f"{name}\n".encode() for name in cohort.variant_ids(cohort.variant_mask & wanted))
