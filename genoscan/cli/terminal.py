@@ -23,8 +23,8 @@ class StderrHandler(logging.Handler):
     """Looks standard error up for each record, since a progress bar redirects it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        # A failure is shown once, by `main`.
-        if logging.INFO <= record.levelno < logging.ERROR:
+        # A failure is shown once, by `main`. With standard error closed, `print` would write into the results.
+        if logging.INFO <= record.levelno < logging.ERROR and sys.stderr:
             with suppress(OSError):
                 print(self.format(record), file=sys.stderr, flush=True)
 
@@ -32,7 +32,7 @@ class StderrHandler(logging.Handler):
 @contextmanager
 def show_progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal; elsewhere a plain line now and then."""
-    if sys.stderr.isatty():
+    if sys.stderr and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress
 

@@ -69,7 +69,8 @@ class Outputs:
         return list(self._pending)
 
     def publish(self) -> None:
-        sys.stdout.flush()
+        if self._stdout_taken:
+            sys.stdout.flush()
         # A full disk shows when a file is closed, so all are closed before any is renamed.
         for _, file in self._pending.values():
             file.close()

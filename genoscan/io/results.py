@@ -15,6 +15,16 @@ def unescape(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
+def _rounded(numbers: pl.Series) -> pl.Series:
+    """Polars scales by a power of ten, which is inexact past 1e22 and would print 1.7e-100 with seventeen digits."""
+    rounded = numbers.fill_nan(None).round_sig_figs(SIGNIFICANT_DIGITS)
+    size = rounded.abs()
+    extreme = (size.is_between(0, 1e-12, closed="none") | (size > 1e10)).arg_true()
+    if extreme.is_empty():
+        return rounded
+    return rounded.scatter(extreme, [float(f"{number:.{SIGNIFICANT_DIGITS}g}") for number in numbers.gather(extreme)])
+
+
 class TableWriter:
     """Writes a table a part at a time."""
 
@@ -24,7 +34,7 @@ class TableWriter:
 
     def write(self, table: pl.DataFrame) -> None:
         formatted = table.with_columns(
-            cs.float().fill_nan(None).round_sig_figs(SIGNIFICANT_DIGITS),
+            *map(_rounded, table.select(cs.float())),
             cs.string().str.replace(f"^({_FORMULA})", "'$1"),
         )
         text = formatted.write_csv(separator="\t", null_value="NA", include_header=not self._started)
