@@ -1,5 +1,6 @@
 """Turns a column of text into a trait or a covariate, and stops where its meaning is in doubt."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -13,9 +14,12 @@ from genoscan.runtime.arrays import Floats, Integers, Mask
 from genoscan.runtime.log import counted, log
 
 MAX_LEVELS = 1_000
-_MISSING = ["", "na", "nan", ".", "n/a", "#n/a", "<na>"]
+_MISSING = ["", "na", "nan", ".", "n/a", "#n/a", "<na>", "null", "#null!"]
+# Codes that other programs use for a missing value.
+_SENTINELS = [sign * (10**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
 # Numbers that a locale or a spreadsheet has dressed up: 1,5 and 1 234.5 and 12% and $3.
 _DRESSED_NUMBER = r"^[-+−(]?[$€£]?\s*[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?$"  # noqa: RUF001
+_GROUPED_BY_POINTS = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,7 @@ class TextColumn:
     lines: pl.Series
 
     def take(self, rows: Integers) -> "TextColumn":
-        """A row of -1 gives a null."""
-        index = pl.Series(rows).replace(-1, None)
-        return replace(self, cells=self.cells.gather(index), lines=self.lines.gather(index))
+        return replace(self, cells=self.cells.gather(rows), lines=self.lines.gather(rows))
 
     def error(self, where: Mask, problem: str) -> InputError:
         row = int(np.argmax(where))
@@ -55,7 +57,7 @@ def parse_trait(column: TextColumn, coding: Coding, *, in_fam: bool = False) -> 
     if words.any() and np.isnan(numbers[numbers != -9]).all():
         return _labelled_trait(column, words, coding)
     _refuse_words(column, words, "Write NA for a missing value.")
-    numbers = _without_minus_nine(column, numbers, coding)
+    numbers = _measurements(column, numbers, coding)
     seen = set(np.unique(numbers[~np.isnan(numbers)])[:4].tolist())
     if coding.trait_type == "quantitative" or (coding.trait_type is None and not seen <= {0, 1, 2}):
         return Trait(name, numbers)
@@ -78,20 +80,24 @@ def parse_covariate(column: TextColumn, coding: Coding) -> Covariate:
     declared = name.casefold() in map(str.casefold, coding.categorical)
     if not declared and not (words.any() and np.isnan(numbers[numbers != -9]).all()):
         _refuse_words(column, words, f"Write NA for a missing value, or give --categorical {name}.")
-        return Covariate(name, _without_minus_nine(column, numbers, coding))
-    if not declared:
-        _refuse_dressed(column, words)
+        return _check_presence(column, Covariate(name, _measurements(column, numbers, coding)))
+    column = _as_labels(column)
     # PLINK 2 writes NONE for a missing category.
     known = (words & (column.cells != "NONE").fill_null(False).to_numpy()) | (~np.isnan(numbers) & (numbers != -9))
-    levels = _levels(column, known)
+    levels = sorted(column.cells.filter(known).unique())
+    if not declared:
+        _refuse_dressed(column, words)
+        _refuse_units(column, known, levels)
+        _refuse_respellings(column, levels, f"Spell each label one way, or give --categorical {name}.")
     if len(levels) > min(MAX_LEVELS, max(known.sum() // 2, 10)):
         raise InputError(
             f"{column.path}: {name} is text with {len(levels):,} different values, such as {levels[0][:40]!r}. "
             f"A categorical covariate may have {MAX_LEVELS:,}, or half the samples if fewer. See --covar-name."
         )
-    log.info("Covariate %s is categorical, with %s.", name, counted(len(levels), "level"))
+    shown = ", ".join(level[:40] for level in levels[:10]) + (", ..." if len(levels) > 10 else "")
+    log.info("Covariate %s is categorical, with %s: %s.", name, counted(len(levels), "level"), shown)
     codes = column.cells.replace_strict(levels, list(range(len(levels))), default=None, return_dtype=pl.Float64)
-    return Covariate(name, codes.to_numpy(), tuple(levels))
+    return _check_presence(column, Covariate(name, codes.to_numpy(), tuple(levels)))
 
 
 def is_value(cell: str) -> bool:
@@ -103,7 +109,8 @@ def _split(column: TextColumn) -> tuple[Floats, Mask]:
     """The cells that are numbers (NaN elsewhere), and which are other text that is not a missing value."""
     cells = column.cells.fill_null("")
     numbers = cells.cast(pl.Float64, strict=False)
-    words = (numbers.is_null() & ~cells.str.to_lowercase().is_in(_MISSING)).to_numpy()
+    words = numbers.is_null().to_numpy(writable=True)
+    words[words] = ~cells.filter(words).str.to_lowercase().is_in(_MISSING).to_numpy()
     if (infinite := np.isinf(numbers.to_numpy())).any():
         raise column.error(infinite, ", which is not finite. Write NA for a missing value.")
     return numbers.to_numpy(), words
@@ -122,41 +129,109 @@ def _refuse_words(column: TextColumn, words: Mask, remedy: str) -> None:
         raise column.error(words, f", but other values are numbers. {remedy}")
 
 
-def _without_minus_nine(column: TextColumn, numbers: Floats, coding: Coding) -> Floats:
-    marked = numbers == -9
-    if coding.minus_nine == "value" or not marked.any():
+def _measurements(column: TextColumn, numbers: Floats, coding: Coding) -> Floats:
+    """The numbers with -9 made missing, unless some may not mean what they say."""
+    _check_thousands_points(column, numbers)
+    if coding.minus_nine == "value":
         return numbers
+    marked = numbers == -9
     others = numbers[~marked & ~np.isnan(numbers)]
-    # It could be real when other values are negative too, and it lies among them or not far below.
-    if not coding.minus_nine and len(others) and others.min() < 0 and others.min() - 0.25 * np.ptp(others) <= -9:
-        raise column.error(
-            marked,
-            f", which may mean missing, but other values go down to {others.min():g}. "
-            "Give --minus-nine missing or --minus-nine value.",
-        )
+    _refuse_sentinels(column, numbers, others)
+    if not marked.any():
+        return numbers
+    if not coding.minus_nine and len(others) and others.min() < 0:
+        # It could be real if it lies among the other values or not far below. Among fractions that is less likely.
+        reach = np.ptp(others) * (1 if (others == others.round()).all() else 0.25)
+        if others.min() - reach <= -9:
+            raise column.error(
+                marked,
+                f", which may mean missing, but other values go down to {others.min():g}. "
+                "Give --minus-nine missing or --minus-nine value.",
+            )
     return np.where(marked, np.nan, numbers)
 
 
-def _levels(column: TextColumn, known: Mask) -> list[str]:
-    levels: list[str] = sorted(column.cells.filter(known).unique())
+def _refuse_sentinels(column: TextColumn, numbers: Floats, known: Floats) -> None:
+    """A run of nines far from all the other values, such as -999, or 9 among 1 and 2."""
+    is_nines = np.isin(known, _SENTINELS)
+    if not is_nines.any() or len(rest := known[~is_nines]) < 10 or not (spread := np.ptp(rest)):
+        return
+    far = np.isin(numbers, known[is_nines]) & (
+        (numbers < rest.min() - 3 * spread) | (numbers > rest.max() + 3 * spread)
+    )
+    if far.any():
+        raise column.error(
+            far,
+            f", but other values lie between {rest.min():g} and {rest.max():g}. "
+            "Write NA if it means missing, or give --minus-nine value.",
+        )
+
+
+def _check_thousands_points(column: TextColumn, numbers: Floats) -> None:
+    """Where every point has three digits after it, 950 beside 1.250 shows that it is not a decimal point."""
+    rows = np.flatnonzero(~np.isnan(numbers) & (numbers != -9))
+    if not all(column.cells.gather(part).str.contains(_GROUPED_BY_POINTS).all() for part in (rows[:20], rows)):
+        return
+    pointed = column.cells.str.contains(".", literal=True).fill_null(False).to_numpy() & (numbers != -9)
+    if pointed.sum() < 5:
+        return
+    if (plain := ~pointed & (numbers >= 100)).any() and np.median(numbers[pointed]) < 100:
+        example = column.cells[int(np.argmax(plain))]
+        raise column.error(pointed, f" and elsewhere {example!r}. Write numbers without thousands points.")
+    log.warning("%s", column.error(pointed, ". Its points are read as decimal points, not as thousands marks."))
+
+
+def _check_presence(column: TextColumn, covariate: Covariate) -> Covariate:
+    """A sample without a covariate is lost to every trait."""
+    present, rows = np.count_nonzero(~np.isnan(covariate.values)), column.cells.count()
+    if not present:
+        raise InputError(f"{column.path}: {covariate.name} has no values. Choose columns with --covar-name.")
+    if present < rows / 2:
+        log.warning(
+            "Covariate %s is missing for %s of %s, who are all left out.",
+            *(covariate.name, f"{rows - present:,}", counted(rows, "sample")),
+        )
+    return covariate
+
+
+def _as_labels(column: TextColumn) -> TextColumn:
+    """macOS stores accents apart from their letters, and pandas writes 1 as 1.0 in a column with gaps."""
+    labels = column.cells.str.normalize("NFC").str.replace(r"^(\d+)\.0$", "$1")
+    if (failed := labels.str.contains(r"^#[A-Z/0]+[!?]$").fill_null(False).to_numpy()).any():
+        raise column.error(failed, ", a spreadsheet's error. Write NA for a missing value.")
+    return replace(column, cells=labels)
+
+
+def _refuse_units(column: TextColumn, known: Mask, levels: list[str]) -> None:
+    units = pl.Series(levels, dtype=pl.String).str.extract(r"^-?[\d.,]+\s*(\D.*)$")
+    if len(levels) > 10 and not units.has_nulls() and units.n_unique() == 1:
+        raise column.error(known, f". Write numbers without units, or give --categorical {column.cells.name}.")
+
+
+def _refuse_respellings(column: TextColumn, levels: list[str], remedy: str) -> None:
     spellings: dict[str, str] = {}
     for level in levels:
-        if (other := spellings.setdefault(level.casefold(), level)) != level:
+        plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+        if (other := spellings.setdefault(plain, level)) != level:
             where = (column.cells == level).fill_null(False).to_numpy()
-            raise column.error(where, f" here and {other!r} elsewhere. Spell each label one way.")
-    return levels
+            raise column.error(where, f" here and {other!r} elsewhere. {remedy}")
 
 
 def _labelled_trait(column: TextColumn, words: Mask, coding: Coding) -> Trait:
     _refuse_dressed(column, words)
-    name, labels = column.cells.name, _levels(column, words)
+    column = _as_labels(column)
+    name, labels = column.cells.name, sorted(column.cells.filter(words).unique())
+    _refuse_respellings(column, labels, "Spell each label one way.")
     shown = ", ".join(repr(label[:40]) for label in labels[:4])
     if len(labels) > 2 or coding.trait_type == "quantitative":
         raise InputError(
             f"{column.path}: {name} holds text ({shown}), but a trait is numbers or two labels. "
             "Choose columns with --pheno-name."
         )
-    case = [label for label in labels if label.casefold() == (coding.case_label or "").casefold()]
+    wanted = unicodedata.normalize("NFC", coding.case_label or "").casefold()
+    by_key = {label.casefold(): label for label in labels}
+    # R's and pandas' logical columns need no --case.
+    case = by_key.get(wanted) or (by_key["true"] if by_key.keys() == {"true", "false"} else None)
     if not case:
         raise InputError(f"{column.path}: {name} has the labels {shown}. Say which marks a case with --case LABEL.")
-    return Trait(name, np.where(words, (column.cells == case[0]).fill_null(False).to_numpy(), np.nan), binary=True)
+    return Trait(name, np.where(words, (column.cells == case).fill_null(False).to_numpy(), np.nan), binary=True)

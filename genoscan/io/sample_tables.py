@@ -1,6 +1,8 @@
 """Tables with a row per sample: phenotypes, covariates, and lists to keep or remove."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +10,16 @@ import polars as pl
 
 from genoscan.data.samples import Samples, label_ids
 from genoscan.errors import InputError
-from genoscan.io.columns import TextColumn, is_value
+from genoscan.io.columns import TextColumn
+from genoscan.io.sample_ids import find_id_columns, match_rows
 from genoscan.io.tables import Table, read_table
-from genoscan.runtime.arrays import Integers, Mask
+from genoscan.runtime.arrays import Mask
 from genoscan.runtime.log import log
 
 # Columns of a .psam, or of a .fam with a header, that describe the pedigree.
-_PEDIGREE = {"sid", "pat", "mat"}
+_PEDIGREE = {"fid", "sid", "pat", "mat"}
+# What pandas and R call the row numbers of a table that they have saved and read again.
+_ROW_NUMBERS = re.compile(r"Unnamed: \d+(\.\d+)?|index|X(\.\d+)?|\.\.\.\d+")
 
 
 class SampleTable:
@@ -23,7 +28,7 @@ class SampleTable:
     def __init__(self, path: Path, samples: Samples, stem: str) -> None:
         self.path = path
         self._table, ids, self._columns = _identify(read_table(path), samples, stem)
-        located = samples.locate(ids, str(path))
+        located = match_rows(self._table, ids, samples)
         self._rows = np.full(len(samples), -1)
         self._rows[located[located >= 0]] = np.flatnonzero(located >= 0)
         if len(repeated := np.flatnonzero((located >= 0) & (self._rows[located] != np.arange(len(located))))):
@@ -32,7 +37,6 @@ class SampleTable:
                 f"{path}, lines {self._table.lines[first]} and {self._table.lines[last]}: sample "
                 f"{label_ids(ids)[first]!r} appears twice. Keep one row per sample."
             )
-        _log_overlap(path, ids, located, samples)
 
     def columns(self, names: Sequence[str] = ()) -> list[TextColumn]:
         """The named columns, in any case; by default all but the IDs and parents."""
@@ -40,9 +44,15 @@ class SampleTable:
             names = [name for name, _ in self._columns if name.casefold() not in _PEDIGREE]
             if not names:
                 raise InputError(f"{self.path}: the table has no column besides the sample IDs.")
-        return [self._column(name) for name in dict.fromkeys(names)]
+        chosen = dict(map(self._find, names))
+        index = pl.Series(self._rows).replace(-1, None)
+        aligned = replace(self._table, rows=self._table.rows.gather(index), lines=self._table.lines.gather(index))
+        cells = aligned.columns(list(chosen.values()))
+        return [
+            TextColumn(self.path, column.alias(name), aligned.lines) for name, column in zip(chosen, cells, strict=True)
+        ]
 
-    def _column(self, wanted: str) -> TextColumn:
+    def _find(self, wanted: str) -> tuple[str, int]:
         found = [column for column in self._columns if column[0] == wanted]
         found = found or [column for column in self._columns if column[0].casefold() == wanted.casefold()]
         if len(found) > 1:
@@ -50,90 +60,53 @@ class SampleTable:
         if not found:
             known = ", ".join(name[:40] for name, _ in self._columns[:20])
             raise InputError(f"{self.path}: no column is called {wanted!r}. It has: {known}.")
-        name, index = found[0]
-        return TextColumn(self.path, self._table.cells.to_series(index).alias(name), self._table.lines).take(self._rows)
+        return found[0]
 
 
 def read_sample_list(path: Path, samples: Samples, *, must_match: bool = True) -> Mask:
     """Flag the samples that a file names, by IID or by FID and IID. A list to remove may name nobody."""
     listed = np.zeros(len(samples), bool)
-    if not must_match and path.is_file() and path.stat().st_size == 0:
+    table = read_table(path, leading=2)
+    if not must_match and not table.first_row:
+        log.warning("%s is empty.", path)
         return listed
-    _, ids, _ = _identify(read_table(path, leading=3), samples, "")
-    located = samples.locate(ids, str(path), must_match=must_match)
-    _log_overlap(path, ids, located, samples)
+    table, ids, _ = _identify(table, samples, "")
+    located = match_rows(table, ids, samples, must_match=must_match)
     listed[located[located >= 0]] = True
     return listed
 
 
 def _identify(table: Table, samples: Samples, stem: str) -> tuple[Table, pl.DataFrame, list[tuple[str, int]]]:
-    """The table's data rows, their IDs, and the other columns' names and places."""
+    """The table's data rows, their IDs, and the other columns' names and places. A list has no `stem`."""
+    if not table.first_row:
+        raise InputError(f"{table.path}: the file is empty.")
     header = [table.first_row[0].removeprefix("#").strip(), *table.first_row[1:]]
-    keys = [name.removeprefix("#").upper() for name in header]
-    places: dict[str, int]
-    if "IID" in keys:
-        places = {key: keys.index(key) for key in ("FID", "IID") if key in keys}
-    else:
-        _refuse_title(table)
-        places = _guess_id_columns(table, samples)
-        rest = header[max(places.values()) + 1 :]
-        is_sample = table.first_row[places["IID"]] in samples.table["IID"]
-        if is_sample or (stem and rest and any(is_value(cell) for cell in rest if cell)):
-            table = table.with_first_row_as_data()
-            header = [f"{stem}{index - max(places.values())}" for index in range(len(header))]
-    ids = pl.DataFrame({key: table.cells.to_series(index) for key, index in places.items()})
-    columns = []
-    for index, name in enumerate(header):
-        # An unnamed column before the IDs holds row names. After them it is harmless only if empty.
-        if name and index not in places.values():
-            columns.append((name, index))
-        elif not name and stem and index > max(places.values()) and (table.cells.to_series(index) != "").any():
-            raise InputError(f"{table.path}, line {table.first_line}: column {index + 1} has values but no name.")
-    return table, ids, columns
+    places, has_header = find_id_columns(table, samples)
+    first, last = min(places.values()), max(places.values())
+    if not has_header:
+        table = table.with_first_row_as_data()
+        header = [f"{stem}{index - last}" if index > last else "" for index in range(len(header))]
+    ids = pl.DataFrame(dict(zip(places, table.columns(list(places.values())), strict=True)))
+    if not stem:
+        return table, ids, []
+    _refuse_other_header(table, ids["IID"], places["IID"])
+    # An unnamed column before the IDs holds row names. After them it is harmless only if empty.
+    unnamed = [index for index, name in enumerate(header) if not name and index > last]
+    for index, cells in zip(unnamed, table.columns(unnamed) if unnamed else [], strict=True):
+        if (cells != "").any():
+            raise InputError(
+                f"{table.path}, line {table.first_line}: column {index + 1} has values but no name. "
+                "Name it, or remove any title above the header."
+            )
+    skipped = {*places.values(), *(index for index in range(first) if _ROW_NUMBERS.fullmatch(header[index]))}
+    return table, ids, [(name, index) for index, name in enumerate(header) if name and index not in skipped]
 
 
-def _guess_id_columns(table: Table, samples: Samples) -> dict[str, int]:
-    """With no IID in the header: PLINK's FID and IID columns if they name samples, else the IID alone."""
-    known = samples.table["IID"].implode()
-    cells = table.with_first_row_as_data().cells
-    matches = [
-        cells.to_series(index).filter(cells.to_series(index).is_in(known)).n_unique()
-        for index in range(min(cells.width, 2))
-    ]
-    if cells.width > 1 and matches[1] >= matches[0]:
-        has_row_names = table.first_row[0] == "" and matches[1] > 0
-        return {"IID": 1} if has_row_names else {"FID": 0, "IID": 1}
-    if cells.width > 1:
-        pairs = cells.select(FID=pl.nth(0), IID=pl.nth(1)).unique().join(samples.table, on=["FID", "IID"]).height
-        if pairs > matches[0] / 2:
-            return {"FID": 0, "IID": 1}
-    return {"IID": 0}
-
-
-def _refuse_title(table: Table) -> None:
-    for line, row in zip(table.lines, table.cells.head(20).iter_rows(), strict=False):
-        if any(cell.removeprefix("#").upper() == "IID" for cell in row):
-            raise InputError(f"{table.path}, line {line}: the header must come first. Remove the title rows above it.")
-
-
-def _log_overlap(path: Path, ids: pl.DataFrame, located: Integers, samples: Samples) -> None:
-    matched = np.zeros(len(samples), bool)
-    matched[located[located >= 0]] = True
-    report = log.info if matched.any() else log.warning
-    report(
-        "%s: %s of its %s rows match one of the %s samples.",
-        path,
-        *(f"{n:,}" for n in ((located >= 0).sum(), len(located), len(samples))),
-    )
-    unmatched = samples.table["IID"].filter(~matched)
-    strays = ids["IID"].filter(located < 0)
-    stripped = unmatched.filter(
-        unmatched.str.starts_with("0") & unmatched.str.strip_chars_start("0").is_in(strays.implode())
-    )
-    if len(stripped):
-        log.warning(
-            "%s: %s IDs such as %r seem to have lost their leading zeros, and do not match.",
-            path,
-            len(stripped),
-            stripped[0],
-        )
+def _refuse_other_header(table: Table, ids: pl.Series, place: int) -> None:
+    """Joined files repeat their header, which is harmless only if their columns are the same."""
+    is_header = ids == table.first_row[place]
+    if table.first_line and table.first_row[place] and is_header.any():
+        headers = replace(table, rows=table.rows.filter(is_header)).columns(range(len(table.first_row)))
+        for line, row in zip(table.lines.filter(is_header), zip(*headers, strict=True), strict=True):
+            if list(row) != table.first_row:
+                raise InputError(f"{table.path}, line {line}: a second header names other columns. Keep one table.")

@@ -12,6 +12,9 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 def read_text(path: Path) -> str:
     """The whole of a UTF-8 file, gzipped or not, with any line ending turned into a newline."""
+    too_large = InputError(f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns.")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise too_large
     with path.open("rb") as file:
         try:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
@@ -21,7 +24,7 @@ def read_text(path: Path) -> str:
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
     if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns.")
+        raise too_large
     return decode(data, path)
 
 
@@ -32,6 +35,6 @@ def decode(data: bytes | bytearray, path: Path, first_line: int = 1) -> str:
         bad = error.start
     else:
         if (bad := data.find(b"\0")) < 0:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+            return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     line = first_line + data.count(b"\n", 0, bad)
-    raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8 text or CSV.")
+    raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').")
