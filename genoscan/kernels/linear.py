@@ -18,7 +18,7 @@ from genoscan.runtime.arrays import Array, Floats, Integers, Words
 LANES = 4
 WORDS_PER_LINE = 8
 # What is left of a unit-length column below this is rounding.
-_NOTHING_LEFT = 1e-11
+NOTHING_LEFT = 1e-11
 
 
 @helper
@@ -67,8 +67,16 @@ class Scratch(NamedTuple):
     absent: Array  # offsets into `columns` of the samples with no call
     gram: Floats  # (width, width)
     factor: Floats
-    genotype: Floats  # (covariates,)
-    trait: Floats
+    vector: Floats  # (covariates + terms,)
+
+
+class Solutions(NamedTuple):
+    """A term is whitened by taking out the covariates and earlier terms, and scaling it to length 1."""
+
+    scores: Floats  # (traits, variants, terms): products with the whitened terms
+    variation: Floats  # (traits, variants): the sum of squares that the covariates leave
+    whitening: Floats  # (variants, terms, k): each whitened term's weights on the last k covariates and terms
+    freedom: Floats
 
 
 @helper
@@ -97,25 +105,51 @@ def _downdate(columns: Floats, covariates: int, absent: Array, count: int, gram:
         gram[row, row] += 1.0
 
 
+@helper
+def _add_terms(factor: Floats, covariates: int, sums: Floats, products: Floats) -> bool:
+    """Extend the covariates' Cholesky factor by a variant's terms. False if one is collinear."""
+    for term in range(len(products)):
+        size = covariates + term
+        row = factor[size]
+        for column in range(size):
+            row[column] = sums[term, column] if column < covariates else products[term, column - covariates]
+        spread = products[term, term] - solve_lower(factor, size, row)
+        if spread <= 1e-9 * products[term, term]:
+            return False
+        row[size] = 1.0 / math.sqrt(spread)
+    return True
+
+
+@helper
+def _invert_rows(factor: Floats, size: int, inverse: Floats) -> None:
+    """The lower right corner of the factor's inverse."""
+    first = size - inverse.shape[1]
+    for term in range(len(inverse)):
+        row = size - len(inverse) + term
+        for column in range(size - 1, first - 1, -1):
+            value = 1.0 if column == row else 0.0
+            for later in range(column + 1, row + 1):
+                value -= inverse[term, later - first] * factor[later, column]
+            inverse[term, column - first] = value * factor[column, column]
+
+
 @kernel
 def solve_variants(
     words: Words,
     counts: Integers,
-    squares: Floats,
+    products: Floats,
     sums: Floats,
     columns: Floats,
     covariates: int,
     scratch: Scratch,
-    beta: Floats,
-    error: Floats,
-    freedom: Floats,
+    solutions: Solutions,
 ) -> None:
-    """Fit each variant from G' columns (`sums`, variants by columns) and G'G (`squares`).
+    """Fit each variant's terms T from T' columns (`sums[variant]`) and T'T (`products[variant]`).
 
-    `beta` and `error` are traits by variants. Both are left alone where the variant cannot be fitted, and
-    `beta` alone where the trait does not vary. A perfect fit gets the smallest error that rounding allows.
+    Only `freedom` is written for a variant that cannot be fitted.
     """
-    absent, gram, factor, genotype, trait = scratch
+    absent, gram, factor, vector = scratch
+    terms = products.shape[1]
     for variant in range(words.shape[0]):
         count = 0
         if counts[variant, MISSING]:
@@ -126,27 +160,26 @@ def solve_variants(
         if count or variant == 0 or counts[variant - 1, MISSING]:
             _downdate(columns, covariates, absent, count, gram)
             for column in range(covariates):
-                if gram[column, column] < _NOTHING_LEFT:
+                if gram[column, column] < NOTHING_LEFT:
                     gram[column, column] = 0.0
             factorise(gram, covariates, 1e-9, factor)
-        residual_df = counts[variant, 0] + counts[variant, 1] + counts[variant, 2] - 1
+        residual_df = counts[variant, 0] + counts[variant, 1] + counts[variant, 2] - terms
         for column in range(covariates):
-            genotype[column] = sums[variant, column]
             residual_df -= factor[column, column] > 0.0
-        freedom[variant] = residual_df
-        spread = squares[variant] - solve_lower(factor, covariates, genotype)
-        if residual_df < 1 or spread <= 1e-9 * squares[variant]:
+        solutions.freedom[variant] = residual_df
+        if residual_df < 1 or not _add_terms(factor, covariates, sums[variant], products[variant]):
             continue
-        for which in range(beta.shape[0]):
-            row = covariates + which
-            product, variation = sums[variant, row], gram[row, row]
+        _invert_rows(factor, covariates + terms, solutions.whitening[variant])
+        for trait in range(len(solutions.scores)):
+            row = covariates + trait
+            variation = gram[row, row]
+            for column in range(covariates):
+                vector[column] = gram[row, column]
             if count:
-                for column in range(covariates):
-                    trait[column] = gram[row, column]
-                variation -= solve_lower(factor, covariates, trait)
-                for column in range(covariates):
-                    product -= genotype[column] * trait[column]
-            unexplained = variation - product * product / spread
-            if variation > _NOTHING_LEFT:
-                beta[which, variant] = product / spread
-            error[which, variant] = math.sqrt(max(unexplained, _NOTHING_LEFT) / (residual_df * spread))
+                variation -= solve_lower(factor, covariates, vector)
+            solutions.variation[trait, variant] = variation
+            for term in range(terms):
+                size, score = covariates + term, sums[variant, term, row]
+                for column in range(size):
+                    score -= factor[size, column] * vector[column]
+                vector[size] = solutions.scores[trait, variant, term] = score * factor[size, size]

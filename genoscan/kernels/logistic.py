@@ -32,6 +32,7 @@ class Solver(NamedTuple):
     factor: Floats
     projection: Floats  # (tested, fixed): how much of each fixed term has been taken out of a tested one
     fixed_terms: int  # covariates and the intercept
+    nested_terms: int  # those of the model that a likelihood ratio compares with
     max_steps: int
     tolerance: float  # on the change in the linear predictor
     min_pivot: float
@@ -250,7 +251,7 @@ def fit_many(model: Model, solver: Solver, columns: Array, firth: bool, with_rat
         if with_ratio and status <= AT_LIMIT:
             for term in range(model.terms):
                 solver.estimate[term] = 0.0
-            null_status, null_gain = _maximise(model, solver, solver.fixed_terms, firth, False, True)
+            null_status, null_gain = _maximise(model, solver, solver.nested_terms, firth, False, True)
             fits.ratio[fit] = max(2.0 * (gain - null_gain), 0.0)
             status = max(status, null_status)
         fits.status[fit] = status

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from genoscan.data.genotypes import ALT_COUNTS, count_genotypes, sample_flags, word_count
-from genoscan.kernels import linear
-from genoscan.kernels.packed import CALLS_PER_WORD
-from genoscan.methods.variant_fits import Note, VariantFits, first_note
-from genoscan.runtime.arrays import Floats, Integers, Words, aligned_zeros, round_up
+from genoscan.kernels.linear import NOTHING_LEFT
+from genoscan.methods.projection import Projection
+from genoscan.methods.terms import ADDITIVE, Terms
+from genoscan.methods.variant_fits import Note, VariantFits, first_note, split_estimates
+from genoscan.runtime.arrays import Array, Floats, Words
 from genoscan.stats.basis import Basis
 from genoscan.stats.normality import Shape, rank_normalise
-from genoscan.stats.tails import t_log_p, t_quantile
+from genoscan.stats.tails import f_log_p, t_log_p, t_quantile
 
 
 def normalised_twin(values: Floats, basis: Basis) -> Floats:
@@ -23,64 +23,42 @@ def normalised_twin(values: Floats, basis: Basis) -> Floats:
 class LinearTests:
     """Quantitative traits that share their samples. A trait with a twin gets the larger of the two p-values."""
 
-    def __init__(self, basis: Basis, traits: list[Floats], twins: list[Floats | None]) -> None:
-        self._covariates, samples = basis.vectors.shape
-        self._traits = len(traits)
+    def __init__(self, basis: Basis, traits: list[Floats], twins: list[Floats | None], terms: Terms = ADDITIVE) -> None:
+        self._terms, self._traits = terms, len(traits)
         self._twinned = [index for index, twin in enumerate(twins) if twin is not None]
-        residuals = [basis.residuals(values) for values in (*traits, *twins) if values is not None]
+        residuals = np.array([basis.residuals(values) for values in (*traits, *twins) if values is not None])
         self._lengths = np.linalg.norm(residuals, axis=1)
-        used = self._covariates + len(residuals)
-        shape = (word_count(samples) * CALLS_PER_WORD, round_up(used, linear.LANES))
-        self._columns = aligned_zeros(shape, np.float64)
-        self._columns[:samples, :used] = np.vstack([basis.vectors, residuals / self._lengths[:, None]]).T
-        self._everyone = sample_flags(np.ones(samples, bool))
-        self.memory = 4096 * 200 * used
+        self._projection = Projection(basis.vectors, residuals / self._lengths[:, None], terms)
+        self.memory = self._projection.memory
 
-    def __call__(self, block: Words) -> list[VariantFits]:
-        counts = count_genotypes(block, self._everyone)
-        beta, error, freedom = self._regress(block, counts)
-        log_p = t_log_p(beta / error, freedom)
+    def __call__(self, block: Words, dosages: Array | None = None) -> list[VariantFits]:
+        terms = self._terms
+        counts, (scores, variation, whitening, freedom) = self._projection.solve(block, dosages)
+        collinear = np.isnan(variation[0])
+        scores[~(variation > NOTHING_LEFT)] = np.nan
+        # A perfect fit gets the smallest error that rounding allows.
+        noise = np.maximum(variation - (scores**2).sum(axis=2), NOTHING_LEFT) / np.maximum(freedom, 1)
+        if terms.tested == 1:
+            statistic = scores[..., -1] / np.sqrt(noise)
+            log_p = t_log_p(statistic, freedom)
+        else:
+            statistic = (scores[..., terms.untested :] ** 2).mean(axis=2) / noise
+            log_p = f_log_p(statistic, terms.tested, freedom)
         calibrated = log_p[: self._traits].copy()
         calibrated[self._twinned] = np.fmax(calibrated[self._twinned], log_p[self._traits :])
         quantile = t_quantile(0.025, np.maximum(freedom, 1))
+        variance, coded = (whitening**2).sum(axis=1), terms.coded_counts(counts, dosages)
         results = []
-        for trait in range(self._traits):
-            failed = np.isnan(beta[trait])
-            reasons = {Note.TOO_FEW_SAMPLES: freedom < 1, Note.COLLINEAR: failed & np.isnan(error[trait])}
-            note = first_note(counts, reasons | {Note.CONSTANT_TRAIT: failed})
-            scaled = np.where(failed, np.nan, error[trait] * self._lengths[trait])
-            p = np.where(failed, np.nan, calibrated[trait])
+        for trait, length in enumerate(self._lengths[: self._traits]):
+            failed = np.isnan(statistic[trait])
+            reasons = {Note.TOO_FEW_SAMPLES: freedom < 1, Note.COLLINEAR: collinear, Note.CONSTANT_TRAIT: failed}
+            beta, error, others = split_estimates(
+                length * np.einsum("vt,vtk->vk", scores[trait], whitening),
+                length * np.sqrt(noise[trait, :, None] * variance),
+                terms,
+            )
+            p, note = np.where(failed, np.nan, calibrated[trait]), first_note(coded, reasons)
             results.append(
-                VariantFits(
-                    counts,
-                    beta[trait] * self._lengths[trait],
-                    scaled,
-                    quantile * scaled,
-                    log_p[trait],
-                    p,
-                    note,
-                )
+                VariantFits(counts, beta, error, quantile * error, log_p[trait], p, note, statistic[trait], others)
             )
         return results
-
-    def _regress(self, block: Words, counts: Integers) -> tuple[Floats, Floats, Floats]:
-        count, (padded, width) = len(block), self._columns.shape
-        sums = aligned_zeros((width // linear.LANES, count, linear.LANES), np.float64)
-        tables = aligned_zeros((8, 256, linear.LANES), np.float64)
-        # The odd length keeps the strip's rows out of one cache set.
-        strip = np.empty((linear.WORDS_PER_LINE, count + 9), np.uint64)
-        linear.sum_products(block, np.nan_to_num(ALT_COUNTS), self._columns, tables, strip, sums)
-        fixed = self._covariates
-        scratch = linear.Scratch(
-            np.empty(padded + 4, np.int64),
-            np.zeros((width, width)),
-            np.zeros((fixed, fixed)),
-            np.zeros(fixed),
-            np.zeros(fixed),
-        )
-        beta, error = np.full((2, len(self._lengths), count), np.nan)
-        freedom = np.empty(count)
-        squares = counts[:, 1] + 4.0 * counts[:, 2]
-        by_variant = np.ascontiguousarray(sums.transpose(1, 0, 2).reshape(count, width))
-        linear.solve_variants(block, counts, squares, by_variant, self._columns, fixed, scratch, beta, error, freedom)
-        return beta, error, freedom

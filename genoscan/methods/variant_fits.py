@@ -5,7 +5,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from genoscan.methods.terms import Terms
 from genoscan.runtime.arrays import Array, Floats, Integers, Mask
+from genoscan.stats.tails import chi_square_1_quantile
+
+NORMAL_95 = chi_square_1_quantile(0.05) ** 0.5
 
 
 class Note(IntEnum):
@@ -21,7 +25,10 @@ class Note(IntEnum):
 
 @dataclass(frozen=True)
 class VariantFits:
-    """One trait's results for a block: NaN, and a note that says why, where there is no fit."""
+    """One trait's results for a block: NaN, and a note that says why, where there is no fit.
+
+    `beta`, `error` and `margin` describe the first tested term.
+    """
 
     counts: Integers
     beta: Floats
@@ -30,12 +37,21 @@ class VariantFits:
     log_p_nominal: Floats
     log_p: Floats
     note: Array
+    statistic: Floats
+    others: Floats  # (variants, terms - 1, 2): the other terms' estimates and errors
 
     @classmethod
-    def unfitted(cls, count: int) -> "VariantFits":
-        beta, error, margin, nominal, log_p = np.full((5, count), np.nan)
+    def unfitted(cls, count: int, terms: int = 1) -> "VariantFits":
+        beta, error, margin, nominal, log_p, statistic = np.full((6, count), np.nan)
         note = np.full(count, Note.TOO_FEW_SAMPLES)
-        return cls(np.zeros((count, 4), np.int64), beta, error, margin, nominal, log_p, note)
+        others = np.full((count, terms - 1, 2), np.nan)
+        return cls(np.zeros((count, 4), np.int64), beta, error, margin, nominal, log_p, note, statistic, others)
+
+
+def split_estimates(beta: Floats, error: Floats, terms: Terms) -> tuple[Floats, Floats, Floats]:
+    """From (variants, terms) arrays to `beta`, `error` and `others`, per unit of any interacting covariate."""
+    both = np.stack([beta, error], axis=2) / terms.units[:, None]
+    return both[:, terms.untested, 0], both[:, terms.untested, 1], np.delete(both, terms.untested, axis=1)
 
 
 def first_note(counts: Integers, conditions: dict[Note, Mask]) -> Array:

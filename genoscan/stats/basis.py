@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genoscan.runtime.arrays import Floats, Integers
+from genoscan.runtime.arrays import Floats, Integers, Mask
 
 # A column that keeps less than this share of its spread is explained by the others. Files often round
 # to six digits, which leaves an exact sum about this far from exact.
@@ -31,6 +31,13 @@ class Basis:
             if stratum.min() >= 0:
                 return stratum
         return None
+
+    def restricted(self, kept: Mask) -> "Basis":
+        """A basis of the same columns in some of the samples."""
+        others = self.vectors[1:, kept]
+        _, lengths, directions = np.linalg.svd(others - others.mean(axis=1, keepdims=True), full_matrices=False)
+        constant = np.full(others.shape[1], others.shape[1] ** -0.5)
+        return Basis(np.vstack([constant, directions[lengths > 1e-9]]), {})
 
     def spans(self, values: Floats) -> bool:
         return not np.linalg.norm(self.residuals(values)) > _COLLINEAR * np.linalg.norm(values - values.mean())

@@ -18,6 +18,8 @@ _SETTINGS: dict[type, tuple[int, float, float]] = {np.float32: (18, 4e-7, 1e-3),
 # Beyond this, single precision's rounding would reach the sixth digit of a standard error.
 _MAX_SINGLE_INFLATION = 10.0
 _SEPARATED_VARIANCE = 1e6
+# A separated fit stops with its certain samples' log odds beyond 22.
+_CERTAIN = 20.0
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,28 @@ class LogisticModel:
         no_terms = np.zeros((1, 0, self.padded), np.float32)
         null = self._run(no_terms, np.float64, firth=False)
         self.separated = bool(null.status[0] != CONVERGED)
+        # The samples whose outcome the covariates fix. In the limit they add nothing to any plain fit.
+        certainty = (2 * outcome - 1) * (self._predictor + null.estimates[0] @ self._design)
+        self.determined = self.separated & (certainty > _CERTAIN)
         if self.separated:
             null = self._run(no_terms, np.float64, firth=True)
         self._rebase(self._predictor + null.estimates[0] @ self._design)
+
+    @property
+    def risk(self) -> Floats:
+        """Each sample's fitted probability."""
+        return self._risk
 
     def memory(self, terms: int) -> int:
         """Bytes of work space that one call of `fit` needs."""
         return 8 * self.padded * (len(self._design) + terms + TILE_COLUMNS + 6)
 
-    def fit(self, columns: Array, *, firth: Mask, ratio_above: float) -> LogisticFits:
+    def fit(self, columns: Array, *, firth: Mask, ratio_above: float, untested: int = 0) -> LogisticFits:
         """Add `columns[fit]` to the null model, with Firth's penalty where asked or where the fit separates.
 
         `columns` is float32 (fits, terms, padded). NaN in a fit's first term leaves that sample out, and must
         fill the padding. The likelihood ratio is found where Wald's chi-square exceeds `ratio_above`.
+        Both leave the first `untested` terms in the model.
         """
         count, terms = columns.shape[:2]
         firth, collinear = firth | self.separated, np.zeros(count, bool)
@@ -65,7 +76,7 @@ class LogisticModel:
         for penalised in (False, True):
             if not len(chosen := np.flatnonzero(firth == penalised)):
                 continue
-            fits = self._refine(columns if len(chosen) == count else columns[chosen], penalised, ratio_above)
+            fits = self._refine(columns if len(chosen) == count else columns[chosen], penalised, ratio_above, untested)
             good = _succeeded(fits)
             beta[chosen[good]] = fits.estimates[good, -terms:]
             covariance[chosen[good]], ratio[chosen[good]] = fits.covariance[good], fits.ratio[good]
@@ -73,13 +84,13 @@ class LogisticModel:
             firth[chosen] |= ~good & ~collinear[chosen]
         return LogisticFits(beta, covariance, ratio, firth, collinear)
 
-    def _refine(self, columns: Array, firth: bool, ratio_above: float) -> Fits:
+    def _refine(self, columns: Array, firth: bool, ratio_above: float, untested: int) -> Fits:
         """Fit in single precision. Then repeat in double the fits that were hard, and those that need a ratio."""
         fits = self._run(columns, np.float32, firth=firth)
 
         def repeat(which: Mask, with_ratio: bool) -> None:
             if which.any():
-                again = self._run(columns[which], np.float64, firth, with_ratio, fits.estimates[which])
+                again = self._run(columns[which], np.float64, firth, with_ratio, fits.estimates[which], untested)
                 for whole, part in zip(fits, again, strict=True):
                     whole[which] = part
 
@@ -87,8 +98,8 @@ class LogisticModel:
         fits.estimates[hard] = 0.0
         repeat(hard, with_ratio=False)
         wanted = _succeeded(fits)
-        beta = fits.estimates[wanted, len(self._design) :, None]
-        wanted[wanted] = (beta * np.linalg.solve(fits.covariance[wanted], beta)).sum(axis=(1, 2)) > ratio_above
+        beta = fits.estimates[wanted, len(self._design) + untested :]
+        wanted[wanted] = wald_chi_square(beta, fits.covariance[wanted, untested:, untested:]) > ratio_above
         repeat(wanted, with_ratio=True)
         return fits
 
@@ -106,7 +117,13 @@ class LogisticModel:
         return padded
 
     def _run(
-        self, columns: Array, precision: type, firth: bool, with_ratio: bool = False, start: Floats | None = None
+        self,
+        columns: Array,
+        precision: type,
+        firth: bool,
+        with_ratio: bool = False,
+        start: Floats | None = None,
+        untested: int = 0,
     ) -> Fits:
         count, added = columns.shape[:2]
         fixed = len(self._design)
@@ -137,6 +154,7 @@ class LogisticModel:
             np.zeros((terms, terms)),
             np.zeros((added, fixed)),
             fixed,
+            fixed + untested,
             *_SETTINGS[precision],
         )
         fits = Fits(
@@ -148,6 +166,12 @@ class LogisticModel:
         )
         logistic.fit_many(model, solver, columns, firth, with_ratio, fits)
         return fits
+
+
+def wald_chi_square(beta: Floats, covariance: Floats) -> Floats:
+    """`beta` is (fits, terms)."""
+    statistic: Floats = (beta * np.linalg.solve(covariance, beta[..., None])[..., 0]).sum(axis=1)
+    return statistic
 
 
 def _succeeded(fits: Fits) -> Mask:

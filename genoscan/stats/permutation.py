@@ -58,7 +58,7 @@ class NullTraits:
         self._residuals = values
         if basis is not None and len(basis.vectors) > 1:
             if binary:
-                self._risk = LogisticModel(basis, values)._risk
+                self._risk = LogisticModel(basis, values).risk
             else:
                 self._residuals = basis.residuals(values)
         self._fitted = values - self._residuals

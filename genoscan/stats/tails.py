@@ -6,6 +6,7 @@ from scipy import special
 from genoscan.runtime.arrays import Floats
 
 _UNDERFLOW = 1e-290
+_FAR_TERMS = 16
 
 
 def normal_log_p(z: Floats) -> Floats:
@@ -16,6 +17,24 @@ def normal_log_p(z: Floats) -> Floats:
 
 def chi_square_1_log_p(statistic: Floats) -> Floats:
     return normal_log_p(np.sqrt(statistic))
+
+
+def chi_square_log_p(statistic: Floats, freedom: int) -> Floats:
+    if freedom == 1:
+        return chi_square_1_log_p(statistic)
+    p = special.chdtrc(freedom, statistic)
+    log_p: Floats = np.log(np.clip(p, _UNDERFLOW, 1.0))
+    if (far := p < _UNDERFLOW).any():
+        # The asymptotic series of the incomplete gamma function.
+        a, x = freedom / 2, statistic[far] / 2
+        series = 1 + np.cumprod((a - np.arange(1, _FAR_TERMS)) / x[:, None], axis=1).sum(axis=1)
+        log_p[far] = (a - 1) * np.log(x) - x - special.gammaln(a) + np.log(series)
+    return log_p
+
+
+def chi_square_quantile(p: float, freedom: int) -> float:
+    """The statistic whose upper tail is `p`."""
+    return float(special.chdtri(freedom, p))
 
 
 def chi_square_1_quantile(p: float) -> float:
@@ -29,16 +48,29 @@ def t_log_p(t: Floats, freedom: Floats) -> Floats:
     p = 2 * special.stdtr(freedom, -t)
     log_p: Floats = np.log(np.clip(p, _UNDERFLOW, 1.0))
     if (far := p < _UNDERFLOW).any():
-        # p is the incomplete beta function I_x(a, 1/2), x = df / (df + t^2). Pfaff's transformation of its
-        # series has terms that shrink by about 1 / t^2 each, and t is above 36 here.
-        half, ratio = freedom[far] / 2, t[far] ** 2 / freedom[far]
-        series = term = np.ones_like(half)
-        for order in range(8):
-            term = -term * (order + 0.5) / ((half + 1 + order) * ratio)
-            series = series + term
-        log_p[far] = (
-            (0.5 - half) * np.log1p(ratio) - 0.5 * np.log(ratio) + np.log(series / half) - special.betaln(half, 0.5)
-        )
+        log_p[far] = _far_beta_log_p(freedom[far] / 2, 0.5, t[far] ** 2 / freedom[far])
+    return log_p
+
+
+def f_log_p(f: Floats, terms: int, freedom: Floats) -> Floats:
+    f, freedom = np.broadcast_arrays(f, freedom)
+    p = special.fdtrc(terms, freedom, f)
+    log_p: Floats = np.log(np.clip(p, _UNDERFLOW, 1.0))
+    if (far := p < _UNDERFLOW).any():
+        log_p[far] = _far_beta_log_p(freedom[far] / 2, terms / 2, terms * f[far] / freedom[far])
+    return log_p
+
+
+def _far_beta_log_p(a: Floats, b: float, ratio: Floats) -> Floats:
+    """The incomplete beta function I_x(a, b) at x = 1 / (1 + ratio), by Pfaff's transformation of its series.
+
+    Where it underflows, `a * ratio` is above 600, and each term is about b over that times the last.
+    """
+    series = term = np.ones_like(a)
+    for order in range(_FAR_TERMS):
+        term = -term * (order + 1 - b) / ((a + 1 + order) * ratio)
+        series = series + term
+    log_p: Floats = (1 - a - b) * np.log1p(ratio) + (b - 1) * np.log(ratio) + np.log(series / a) - special.betaln(a, b)
     return log_p
 
 
