@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from genoscan.cli.epistasis_select import select
 from genoscan.cli.options import (
     P_VALUE,
     DefaultVerbGroup,
@@ -50,3 +51,6 @@ def scan(epi1: float | None, **options: Any) -> None:
         for writer, tables in zip(writers, scans, strict=True):
             for table in tables:
                 writer.write(table.drop("INDEX1", "INDEX2"))
+
+
+epistasis.add_command(select)

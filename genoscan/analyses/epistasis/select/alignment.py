@@ -1,0 +1,126 @@
+"""Matches a second cohort's variants to the first's, and checks that the two can be compared."""
+
+import numpy as np
+import polars as pl
+
+from genoscan.data.cohort import Cohort
+from genoscan.data.samples import NO_ID
+from genoscan.errors import InputError
+from genoscan.runtime.arrays import Array, Floats, Integers
+from genoscan.runtime.log import counted, log
+
+_COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+_KINDS = {"SAME": 1.0, "SWAPPED": -1.0, "STRAND": 1.0, "STRAND_SWAPPED": -1.0}
+_COMPARED_VARIANTS, _MIN_COMPARED = 1_000, 20
+# One person's genotypes differ by far less than this share of two strangers' difference.
+_SAME_PERSON = 0.2
+
+
+def all_variants(cohort: Cohort) -> pl.DataFrame:
+    indices = np.flatnonzero(cohort.variant_mask)
+    return cohort.variants(indices).with_columns(index=indices)
+
+
+def align(screening: Cohort, validation: Cohort) -> pl.DataFrame:
+    """The validation variants, with ALIGNMENT, and where they match: the `screened` index and the `sign` of effects.
+
+    A matched variant takes the screening cohort's ALT as A1. An A/T or C/G variant reads the same on both strands, so
+    it is matched by its letters only if no other variant is on the opposite strand.
+    """
+    ours, theirs = all_variants(validation), all_variants(screening)
+    _check_build(ours, theirs)
+    pairs = ours.join(theirs, on=["CHROM", "POS"], suffix="_screened")
+    ref, alt, their_ref, their_alt = (
+        pl.col(name).str.to_uppercase() for name in ("REF", "ALT", "REF_screened", "ALT_screened")
+    )
+    other_ref, other_alt = (allele.replace_strict(_COMPLEMENT, default=None) for allele in (ref, alt))
+    readings = ((ref, alt), (alt, ref), (other_ref, other_alt), (other_alt, other_ref))
+    kind = pl.coalesce(
+        pl.when((first == their_ref) & (second == their_alt)).then(pl.lit(name))
+        for name, (first, second) in zip(_KINDS, readings, strict=True)
+    )
+    pairs = pairs.with_columns(ALIGNMENT=kind.fill_null("OTHER_ALLELES"), palindrome=other_ref.eq_missing(alt))
+    order = pl.col("ALIGNMENT").replace_strict({name: rank for rank, name in enumerate(_KINDS)}, default=len(_KINDS))
+    pairs = pairs.sort(order, "index_screened").unique("index", keep="first")
+    if pairs["ALIGNMENT"].str.starts_with("STRAND").any():
+        unsure = pl.col("palindrome") & (pl.col("ALIGNMENT") != "OTHER_ALLELES")
+        pairs = pairs.with_columns(ALIGNMENT=pl.when(unsure).then(pl.lit("AMBIGUOUS")).otherwise("ALIGNMENT"))
+    matched = pl.col("ALIGNMENT").is_in(list(_KINDS))
+    pairs = pairs.select(
+        "index",
+        "ALIGNMENT",
+        screened=pl.when(matched).then("index_screened"),
+        A1=pl.when(matched).then("ALT_screened"),
+    )
+    aligned = ours.join(pairs, on="index", how="left", maintain_order="left").with_columns(
+        pl.col("ALIGNMENT").fill_null("NOT_SCREENED"),
+        pl.col("A1").fill_null(pl.col("ALT")),
+        sign=pl.col("ALIGNMENT").replace_strict(_KINDS, default=1.0),
+    )
+    counts = aligned["ALIGNMENT"].value_counts().sort("ALIGNMENT").rows()
+    log.info("Validation variants against the screened ones: %s.", ", ".join(f"{n:,} {name}" for name, n in counts))
+    return aligned
+
+
+def shared_samples(screening: Cohort, validation: Cohort) -> pl.DataFrame:
+    """IID, `row` and `row_right` of the samples with the same IDs. FID counts where both cohorts have one."""
+    people = [cohort.samples.table.select("FID", "IID").with_row_index("row") for cohort in (screening, validation)]
+    if any((ids["FID"] == NO_ID).all() for ids in people):
+        return people[0].join(people[1].unique("IID", keep="first"), on="IID").sort("row")
+    return people[0].join(people[1], on=["FID", "IID"]).sort("row")
+
+
+def check_independent(screening: Cohort, validation: Cohort, aligned: pl.DataFrame) -> None:
+    """Unrelated studies can use the same IDs, so the genotypes decide whether a shared ID is a shared person."""
+    if (shared := shared_samples(screening, validation)).is_empty():
+        return
+    matched = aligned.drop_nulls("screened")
+    if matched.height >= _MIN_COMPARED:
+        matched = matched.gather_every(-(-matched.height // _COMPARED_VARIANTS))
+        first, variance = _calls(screening, matched["screened"].to_numpy(), shared["row"].to_numpy())
+        second, _ = _calls(validation, matched["index"].to_numpy(), shared["row_right"].to_numpy())
+        squares = (first - np.where(matched["sign"].to_numpy()[:, None] > 0, second, 2 - second)) ** 2
+        expected = 2 * variance @ ~np.isnan(squares)
+        same = np.nansum(squares, axis=0) < _SAME_PERSON * expected
+        # In a short region a few strangers are alike by chance.
+        if same.mean() > (0.5 if matched.height < _COMPARED_VARIANTS // 2 else 0):
+            raise InputError(
+                f"The cohorts share {counted(int(same.sum()), 'sample')} with the same ID and genotypes, such as "
+                f"{shared['IID'][int(same.argmax())]!r}. Validation needs other people: see --validate-remove."
+            )
+    log.warning(
+        "The cohorts share %s. %s",
+        counted(shared.height, "sample ID"),
+        "Their genotypes differ, so they are taken to be different people."
+        if matched.height >= _MIN_COMPARED
+        else "If these are the same people, the validation is not valid.",
+    )
+
+
+def _calls(cohort: Cohort, indices: Integers, samples: Integers) -> tuple[Array, Floats]:
+    """Some samples' ALT counts, and each variant's Hardy-Weinberg variance in the cohort."""
+    calls, variance = np.empty((len(indices), len(samples)), np.float32), np.empty(len(indices))
+    for row in range(len(indices)):
+        counts = cohort.read_dosages(indices[row : row + 1])[0]
+        mean = np.nansum(counts) / max(np.count_nonzero(~np.isnan(counts)), 1)
+        calls[row], variance[row] = counts[samples], mean * (1 - mean / 2)
+    return calls, variance
+
+
+def _check_build(ours: pl.DataFrame, theirs: pl.DataFrame) -> None:
+    """Variants are matched by position, which two genome builds would make meaningless."""
+    named = [side.filter(pl.col("ID") != ".").unique("ID", keep="none") for side in (ours, theirs)]
+    both = named[0].join(named[1], on="ID")
+    moved = both.filter((pl.col("CHROM") != pl.col("CHROM_right")) | (pl.col("POS") != pl.col("POS_right")))
+    if moved.height > both.height / 2:
+        one = moved.sort("index").row(0, named=True)
+        raise InputError(
+            f"{moved.height:,} of the {both.height:,} variant IDs in both cohorts are at different places: {one['ID']} "
+            f"is at {one['CHROM_right']}:{one['POS_right']}, and at {one['CHROM']}:{one['POS']} in the validation "
+            "cohort. Put both on one genome build."
+        )
+    if not ours["CHROM"].is_in(theirs["CHROM"].unique().implode()).any():
+        raise InputError(
+            f"The cohorts share no chromosome: one has {theirs['CHROM'][0]}, and the validation cohort "
+            f"{ours['CHROM'][0]}. Give both the same chromosome names."
+        )
