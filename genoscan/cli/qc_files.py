@@ -30,6 +30,8 @@ def run_qc(run: Run) -> None:
     ):
         raise InputError("--out - streams only the table of variants. These options write more, so give a prefix.")
     cohort, status, fam_trait = _load(run)
+    if run.options["make_bed"]:
+        _check_fam_ids(cohort)
     pairs = (
         TableWriter(outputs.open(".kinship.tsv")) if checks.make_king_table or checks.king_cutoff is not None else None
     )
@@ -93,6 +95,15 @@ def _load(run: Run) -> tuple[Cohort, Trait | None, pl.Series]:
     cases, controls = (int(np.count_nonzero(trait.values == value)) for value in (1, 0))
     log.info("%s: %s and %s.", trait.name, counted(cases, "case"), counted(controls, "control"))
     return cohort, trait, cells
+
+
+def _check_fam_ids(cohort: Cohort) -> None:
+    ids = cohort.samples.table["IID"]
+    if len(spaced := ids.filter(ids.str.contains(r"[ \t]"))):
+        raise InputError(
+            f"--make-bed cannot write the sample {spaced[0]!r}: a .fam allows no space in an ID. "
+            "Rename it first, as bcftools reheader -s does."
+        )
 
 
 def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, Words]]:

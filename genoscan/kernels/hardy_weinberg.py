@@ -12,6 +12,8 @@ from genoscan.runtime.arrays import Floats, Integers
 # Terms this far below the observed one add nothing to the sum.
 _NEGLIGIBLE = 1e-13
 _TIE = 1e-7
+# With the largest term less than this far above the observed one, in logs, subtracting loses few digits.
+_NEAR_MODE = 3.0
 
 
 @helper
@@ -21,32 +23,53 @@ def _log_term(half_factorial: Floats, twice_a: int, twice_b: int, d: int, k: int
 
 
 @helper
+def _sum_outward(a: float, b: float, d: int, k: int, end: int, step: int, term: float, smallest: float) -> float:
+    """From the term at k, short of `end`, while terms are above `smallest`."""
+    total = 0.0
+    while k != end and term > smallest:
+        total += term
+        if step < 0:
+            term *= k * (d + k) / ((a - k + 1) * (b - k + 1))
+        else:
+            term *= (a - k) * (b - k) / ((k + 1) * (d + k + 1))
+        k += step
+    return total
+
+
+@helper
 def _tails(half_factorial: Floats, twice_a: int, twice_b: int, d: int, observed: float) -> float:
     """Sum the terms no larger than `observed`, a logarithm, relative to it."""
     a, b = twice_a / 2, twice_b / 2
     lowest, highest = max(0, -d), min(twice_a, twice_b + 1) // 2
     mode = max(lowest, min(int((a * b - d - 1) / (a + b + d + 2) + 1), highest))
-    if _log_term(half_factorial, twice_a, twice_b, d, mode) < observed - 40.0:
+    peak = _log_term(half_factorial, twice_a, twice_b, d, mode) - observed
+    if peak < -40.0:
         return 0.0
+    if peak < _NEAR_MODE:
+        # The larger terms are few, and Vandermonde's identity gives the sum of all.
+        whole = (
+            half_factorial[twice_a + twice_b + 2 * d + 1] - half_factorial[twice_a + 1] - half_factorial[twice_b + 1]
+        )
+        whole -= half_factorial[twice_a + 2 * d + 1] + half_factorial[twice_b + 2 * d + 1]
+        total, top = math.exp(whole - observed), math.exp(peak)
+        if top > 1 + _TIE:
+            total += top - _sum_outward(a, b, d, mode, lowest - 1, -1, top, 1 + _TIE)
+            total -= _sum_outward(a, b, d, mode, highest + 1, 1, top, 1 + _TIE)
+        return max(total, 0.0)
     total = 0.0
     for step in (-1, 1):
         # Terms fall away from the mode, so bisection finds where each tail begins.
-        inside, end = (mode + 1, lowest - 1) if step < 0 else (mode, highest + 1)
-        k = end
+        inside = mode
+        k = end = lowest - 1 if step < 0 else highest + 1
         while abs(k - inside) > 1:
             middle = (k + inside) // 2
             if _log_term(half_factorial, twice_a, twice_b, d, middle) > observed + _TIE:
                 inside = middle
             else:
                 k = middle
-        term = math.exp(_log_term(half_factorial, twice_a, twice_b, d, k) - observed) if k != end else 0.0
-        while k != end and term > _NEGLIGIBLE:
-            total += term
-            if step < 0:
-                term *= k * (d + k) / ((a - k + 1) * (b - k + 1))
-            else:
-                term *= (a - k) * (b - k) / ((k + 1) * (d + k + 1))
-            k += step
+        if k != end:
+            term = math.exp(_log_term(half_factorial, twice_a, twice_b, d, k) - observed)
+            total += _sum_outward(a, b, d, k, end, step, term, _NEGLIGIBLE)
     return total
 
 

@@ -28,20 +28,24 @@ def leading_eigenpairs(
     basis, projected = np.empty((limit, size)), np.zeros((limit, limit))
     block, used = random.standard_normal((width, size)), 0
     block = _orthonormal(block, basis[:0], random)
-    for _ in range(_MAX_PRODUCTS):
+    for products in range(_MAX_PRODUCTS + count):
         start, used = used, used + len(block)
         basis[start:used] = block
         image = multiply(block)
         projected[start:used, :used] = image @ basis[:used].T
         image -= projected[start:used, :used] @ basis[:used]
+        block = _orthonormal(image, basis[:used], random) if used < size else block
+        full = used == size or (limit < size and used + width > limit)
+        # With many components, solving the projected problem costs more than a product.
+        if not full and (used < count + width or products % (1 + count // (2 * width))):
+            continue
         values, vectors = np.linalg.eigh(projected[:used, :used])
         values, vectors = values[::-1], vectors[:, ::-1].T
         residuals = np.linalg.norm(vectors[:count, start:] @ image, axis=1)
         converged = residuals <= TOLERANCE * np.maximum(values[:count], 1e-3 * values[0])
-        if used == size or (used >= count + width and converged.all()):
+        if used == size or converged.all():
             return values[:count], vectors[:count] @ basis[:used]
-        block = _orthonormal(image, basis[:used], random)
-        if limit < size and used + width > limit:
+        if full:
             kept = 2 * count + 3 * width
             basis[:kept] = vectors[:kept] @ basis[:used]
             projected[:kept, :kept] = np.diag(values[:kept])

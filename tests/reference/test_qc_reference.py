@@ -139,9 +139,8 @@ def test_filters_match_plink2_on_every_kind_of_contig(families, tmp_path, limits
 @pytest.mark.parametrize("name", ["families", "1kg-eur-chr17-22/EUR_subset"])
 def test_cleaned_fileset_is_plink2s(families, genotypes, tmp_path, name):
     shared = ["--bfile", families if name == "families" else genotypes / name, "--make-bed"]
-    shared += "--mind 0.1 --geno 0.1 --hwe 0.001 --maf 0.01 --king-cutoff".split() + [
-        0.07 if name == "families" else 0.02
-    ]
+    shared += ["--mind", 0.1, "--geno", 0.1, "--hwe", 0.001, "--maf", 0.01]
+    shared += ["--king-cutoff", 0.07 if name == "families" else 0.02]
     assert "kinship above --king-cutoff" in genoscan("qc", *shared, "--out", tmp_path / "own").stderr
     peer("plink2", *shared, "--out", tmp_path / "peer")
     for suffix in ("fam", "bed"):

@@ -18,7 +18,7 @@ from genoscan.runtime.log import counted, log
 from genoscan.stats.eigen import basis_size, leading_eigenpairs
 
 # Blocks beyond this much are read again for every product, so that memory stays flat.
-_MAX_HELD = 256 * MIB
+_MAX_HELD = 128 * MIB
 
 
 @dataclass(frozen=True)

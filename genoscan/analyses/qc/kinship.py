@@ -68,7 +68,7 @@ def _variant_runs(cohort: Cohort) -> Iterator[Integers]:
     held = np.empty(0, np.int64)
     for block in cohort.blocks():
         held = np.concatenate([held, block.indices])
-        if len(held) >= _VARIANTS:
+        while len(held) >= _VARIANTS:
             yield held[:_VARIANTS]
             held = held[_VARIANTS:]
     if len(held):
