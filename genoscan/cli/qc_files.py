@@ -21,6 +21,8 @@ from genoscan.runtime.arrays import Mask, Words
 from genoscan.runtime.log import counted, log
 
 _MORE_FILES = ("king_cutoff", "make_king_table", "indep_pairwise", "pca", "make_bed")
+# Formatting has a cost for each column of each call, which small blocks would pay too often.
+_ROWS_PER_WRITE = 20_000
 
 
 def run_qc(run: Run) -> None:
@@ -107,11 +109,16 @@ def _check_fam_ids(cohort: Cohort) -> None:
 
 
 def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, Words]]:
-    """Passes each block on once its rows are written, so that one reading serves --make-bed too."""
+    """Writes the table of variants, and passes each block on so that one reading serves --make-bed too."""
     writer = run.outputs.main_table(".variants.tsv")
+    waiting: list[pl.DataFrame] = []
     for _, table, block in summary.variants(run.runtime):
-        writer.write(table)
+        if sum(map(len, waiting)) >= _ROWS_PER_WRITE:
+            writer.write(pl.concat(waiting, rechunk=True))
+            waiting.clear()
+        waiting.append(table)
         yield table, block
+    writer.write(pl.concat(waiting, rechunk=True))
 
 
 def _write_structure(outputs: Outputs, cleaned: Cleaned) -> None:

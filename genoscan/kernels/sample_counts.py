@@ -3,7 +3,8 @@
 import numpy as np
 
 from genoscan.kernels.jit import kernel
-from genoscan.kernels.packed import CALLS_PER_WORD, LOW_BITS, MISSING, ONE, list_samples, split_calls
+from genoscan.kernels.packed import CALLS_PER_WORD, LOW_BITS, MISSING, ONE, split_calls
+from genoscan.kernels.simd import lowest_bit
 from genoscan.runtime.arrays import Array, Floats, Integers, Words
 
 # The most that a byte can count.
@@ -26,15 +27,27 @@ def count_code(words: Words, rows: Integers, code: int, counters: Words) -> None
 
 
 @kernel
-def add_where_missing(words: Words, rows: Integers, values: Floats, listed: Array, sums: Floats) -> None:
-    """Add each row's value to the samples with no call there."""
+def add_where_missing(words: Words, rows: Integers, values: Floats, queue: Words, sums: Floats) -> None:
+    """For each missing call add one, and its row's value, to `sums[sample]`.
+
+    Words wait in `queue` with their first sample, and give up one call a round. No branch depends on a call.
+    """
     for row in rows:
-        count = 0
+        waiting, value = np.uint64(0), values[row]
         for index in range(words.shape[1]):
-            count = list_samples(split_calls(words[row, index])[MISSING], index * CALLS_PER_WORD, 1, listed, count)
-        value = values[row]
-        for place in range(count):
-            sums[listed[place]] += value
+            flags = split_calls(words[row, index])[MISSING]
+            queue[waiting, 0], queue[waiting, 1] = flags, index * CALLS_PER_WORD
+            waiting += np.uint64(flags != 0)
+        while waiting:
+            length, waiting = waiting, np.uint64(0)
+            for place in range(length):
+                flags, first = queue[place, 0], queue[place, 1]
+                sample = first + np.uint64(lowest_bit(flags) >> 1)
+                sums[sample, 0] += 1.0
+                sums[sample, 1] += value
+                flags &= flags - ONE
+                queue[waiting, 0], queue[waiting, 1] = flags, first
+                waiting += np.uint64(flags != 0)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class GenotypeCounts:
     haploid: Integers
     tested: Integers
 
-    @property
+    @cached_property
     def total(self) -> Integers:
         return self.diploid + self.haploid
 

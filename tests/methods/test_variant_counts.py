@@ -75,16 +75,9 @@ def test_counts_by_sample_do_not_overflow_a_byte():
 
 def test_allele_counts_come_from_dosages():
     counts, description = family_cohort()
-
-    class HalvedDosages(ArrayGenotypes):
-        has_dosages = True
-
-        def read_dosages(self, indices):
-            return (counts[indices] / 2).astype(np.float32)
-
     group, indices = SampleGroup(description["samples"], description["samples"].founders), np.arange(len(counts))
     called, dosed = (
-        CountedBlock(Cohort(source(counts, **description)), indices).alleles(group)
-        for source in (ArrayGenotypes, HalvedDosages)
+        CountedBlock(Cohort(ArrayGenotypes(values, dosages=dosages, **description)), indices).alleles(group)
+        for values, dosages in ((counts, False), (counts / 2, True))
     )
     np.testing.assert_array_equal(dosed, [called[0] / 2, called[1]])

@@ -15,7 +15,6 @@ from genoscan.kernels.packed import CALLS_PER_WORD, MISSING
 from genoscan.kernels.sample_counts import add_where_missing
 from genoscan.methods.variant_counts import (
     HETEROZYGOUS_CODE,
-    MISSING_CODE,
     CountedBlock,
     SampleGroup,
     count_by_sample,
@@ -131,7 +130,8 @@ class Summary:
             .then(pl.lit("NO_DIPLOID_CALLS"))
         )
         missing = missing_by_sample(block.words, block.inheritance, self._everyone.males)
-        sums = [_heterozygosity(block, frequency, kind) for kind in (Inheritance.AUTOSOMAL, Inheritance.X)]
+        incomplete = everyone.total[:, MISSING] > 0
+        sums = [_heterozygosity(block, frequency, incomplete, kind) for kind in (Inheritance.AUTOSOMAL, Inheritance.X)]
         return block, table.with_columns(NOTE=note), _Tally(missing, np.array(sums)[..., : missing.shape[1]], by_trio)
 
     def _status_columns(self, block: CountedBlock) -> dict[str, Floats]:
@@ -153,19 +153,17 @@ class Summary:
         }
 
 
-def _heterozygosity(block: CountedBlock, frequency: Floats, inheritance: Inheritance) -> Floats:
+def _heterozygosity(block: CountedBlock, frequency: Floats, incomplete: Mask, inheritance: Inheritance) -> Floats:
     """(3, samples): calls, heterozygous calls and their expected number, at the variants that vary in founders."""
     rows = (block.inheritance == inheritance) & (frequency > 0) & (frequency < 1)
-    sums = np.zeros((3, block.words.shape[1] * CALLS_PER_WORD))
-    if rows.any():
-        expected = 2 * frequency * (1 - frequency)
-        missing = count_by_sample(block.words, rows, MISSING_CODE)
-        if missing.any():
-            listed = np.empty(sums.shape[1] + 4, np.uint32)
-            add_where_missing(block.words, np.flatnonzero(rows), expected, listed, sums[2])
-        sums[0], sums[1] = rows.sum() - missing, count_by_sample(block.words, rows, HETEROZYGOUS_CODE)
-        sums[2] = (expected[rows].sum() - sums[2]) * (sums[0] > 0)
-    return sums
+    expected, words = 2 * frequency * (1 - frequency), block.words.shape[1]
+    missing = np.zeros((words * CALLS_PER_WORD, 2))
+    add_where_missing(
+        block.words, np.flatnonzero(rows & incomplete), expected, np.empty((words, 2), np.uint64), missing
+    )
+    called = rows.sum() - missing[:, 0]
+    observed = count_by_sample(block.words, rows, HETEROZYGOUS_CODE)
+    return np.array([called, observed, (expected[rows].sum() - missing[:, 1]) * (called > 0)])
 
 
 def _counts_where(name: str, counts: Array, known: Mask) -> pl.Series:
