@@ -61,26 +61,29 @@ def match_rows(table: Table, ids: pl.DataFrame, samples: Samples, *, must_match:
 
 def _guess(table: Table, samples: Samples, has_row_names: bool) -> dict[str, int]:
     """PLINK's FID and IID columns if they name samples, else the one column at the front that does."""
-    columns = table.columns(range(min(len(table.first_row), 2 + has_row_names)))
+    columns = table.columns(range(min(len(table.first_row), 3)))
     front = pl.DataFrame(columns).unique()
     found = [column.filter(column.is_in(samples.table["IID"].implode())) for column in front]
     matches = [column.n_unique() for column in found]
     family = int(has_row_names)
+    best = max(matches[: family + 2])
+    if not best:
+        place = _unmatched_place(columns, family)
+        return {"FID": family, "IID": place} if place > family else {"IID": place}
     if front.width > family + 1:
         pairs = front.select(FID=pl.nth(family), IID=pl.nth(family + 1)).unique().join(samples.table, on=["FID", "IID"])
-        if pairs.height > max(matches[family:]) / 2:
+        if pairs.height > max(matches[family : family + 2]) / 2:
             return {"FID": family, "IID": family + 1}
-    # Small numbers, such as ages, can equal numeric IDs, but they repeat.
-    likely = [place for place, count in enumerate(matches) if count > max(max(matches) / 2, 0.9 * len(found[place]))]
+    numbers = columns[0].cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+    counts_rows = numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    # Small numbers, such as ages, can equal numeric IDs, but they repeat. A third column may name parents.
+    rivals = enumerate(matches[: 3 if has_row_names or (counts_rows and matches[0] == best) else 2])
+    likely = [place for place, count in rivals if count > max(best / 2, 0.9 * len(found[place]))]
     if len(likely) > 1 and not columns[likely[0]].equals(columns[likely[-1]]):
         raise InputError(f"{table.path}: columns {likely[0] + 1} and {likely[-1] + 1} both hold sample IDs. {_NAME_IT}")
-    place = likely[-1] if likely else int(np.argmax(matches))
-    if has_row_names and place == 0 and matches[0]:
-        numbers = columns[0].cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
-        if numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
-            raise InputError(f"{table.path}: only the first column matches, and it may be row numbers. {_NAME_IT}")
-    if not any(matches):
-        place = _unmatched_place(columns, family)
+    place = max((place for place in likely if place < family + 2), default=matches.index(best))
+    if has_row_names and counts_rows and place == 0:
+        raise InputError(f"{table.path}: only the first column matches, and it may be row numbers. {_NAME_IT}")
     return {"FID": family, "IID": place} if place > family else {"IID": place}
 
 

@@ -71,6 +71,7 @@ def test_the_id_column_is_found_among_other_numbers(save, header, row):
     [
         (",sample,age\n", "{n},{id},{age}", "columns 1 and 2 both hold sample IDs"),
         ('"","sample","age"\n', '"{n1}","P{id}",{age}', "row numbers"),
+        ("", '"{n1}" "f" "{id}" {age}', "columns 1 and 3 both hold sample IDs"),
         ("IID,age\n", "{id},{age},5", "line 1.*decimal or thousands commas"),
         ("IID\tage\n", "{id}.0\t{age}", r"line 2.*\.0'.*as text"),
         ("", "{id}.0\t{id}.0\t{age}", r"line 1.*\.0'.*as text"),
