@@ -24,7 +24,7 @@ def simulate() -> None:
 @simulate.command(epilog=_EXAMPLE)
 @_setting("--samples", click.IntRange(4), 1000, "People.")
 @_setting("--variants", click.IntRange(1), 5000, "Variants in all.")
-@_setting("--chromosomes", click.IntRange(1, 22), 22, "Autosomes to spread them over.")
+@_setting("--chromosomes", click.IntRange(1, 22), 22, "The most autosomes to spread them over.")
 @_setting("--x-variants", click.IntRange(0), 0, "How many of them lie on X.")
 @_setting("--min-maf", MINOR_FREQUENCY, 0.05, "ALT frequencies are uniform from this to 0.5.")
 @_setting("--ld", RATE, 0.8, "Linkage between neighbours, in blocks of 50; 0 for none.")

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+import click
+
 from genoscan.runtime.log import duration, log
 
 _BATCH_INTERVAL = 60.0
@@ -29,16 +31,35 @@ class StderrHandler(logging.Handler):
                 print(self.format(record), file=sys.stderr, flush=True)
 
 
+class _OnError(logging.Handler):
+    """A failure outside an analysis leaves it suspended, with its bar still drawn where the error will go."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        super().__init__(logging.ERROR)
+        self._action = action
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            self._action()
+
+
 @contextmanager
 def show_progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal; elsewhere a plain line now and then."""
-    if sys.stderr and sys.stderr.isatty():
+    context = click.get_current_context(silent=True)
+    # A streamed table often ends up on the same terminal, where the bar would overwrite its rows.
+    is_streaming = context is not None and context.params.get("out") == "-"
+    if sys.stderr and sys.stderr.isatty() and not is_streaming:
         from rich.console import Console
         from rich.progress import Progress
 
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(label, total=total)
-            yield lambda amount: bar.advance(task, amount)
+            log.addHandler(stopper := _OnError(bar.stop))
+            try:
+                yield lambda amount: bar.advance(task, amount)
+            finally:
+                log.removeHandler(stopper)
         return
     start = time.monotonic()
     due, done = start + _BATCH_INTERVAL, 0

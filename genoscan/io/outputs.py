@@ -1,7 +1,9 @@
 """A run's output files, which take their final names only when the whole run has succeeded."""
 
+import errno
 import os
 import re
+import resource
 import sys
 import uuid
 from collections.abc import Iterable
@@ -13,11 +15,22 @@ from genoscan.errors import InputError
 from genoscan.io.results import TableWriter
 
 STDOUT = "-"
+# Room for inputs, libraries and threads.
+_OTHER_FILES = 256
 
 
 def name_part(text: str) -> str:
     """A user's name for something, made safe to put in a file name."""
-    return re.sub(r"[^\w.+=-]", "_", text)[:100]
+    # File systems count a name's bytes, not its characters.
+    return re.sub(r"[^\w.+=-]", "_", text).encode()[:100].decode(errors="ignore")
+
+
+def _allow_open_files(count: int) -> None:
+    """Thousands of traits have a file each, and the usual soft limit is 1,024, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < (wanted := count + _OTHER_FILES):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 class Outputs:
@@ -27,6 +40,10 @@ class Outputs:
         if not prefix or prefix.endswith(os.sep) or prefix in (".", ".."):
             raise InputError(
                 f"--out {prefix!r} names a folder. Add the start of a file name, as in {Path(prefix, 'run')}."
+            )
+        if prefix == "/dev/stdout" or Path(prefix).is_char_device() or Path(prefix).is_fifo():
+            raise InputError(
+                f"--out is the start of file names, not a stream such as {prefix}. Give --out - to stream."
             )
         self.prefix = prefix
         self._inputs = [path for path in inputs if path.exists()]
@@ -49,11 +66,16 @@ class Outputs:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} exists and is not a plain file. Choose another --out.")
         partial = path.with_name(f".genoscan-{uuid.uuid4().hex[:12]}.partial")
+        _allow_open_files(len(self._pending))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._pending[path] = (partial, partial.open("xb"))
         except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            remedy = "Run fewer traits at once." if error.errno == errno.EMFILE else "Choose another --out."
+            cause = f"{path.parent} is not a folder" if error.errno == errno.EEXIST else error.strerror
+            raise InputError(f"Cannot write {path}: {cause}. {remedy}") from None
         return self._pending[path][1]
 
     def main_table(self, suffix: str) -> TableWriter:

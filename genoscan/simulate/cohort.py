@@ -45,6 +45,8 @@ class SimulatedCohort:
     """`phenotypes`, `covariates` and `truth` are tables; `blocks` streams the genotypes."""
 
     def __init__(self, design: CohortDesign) -> None:
+        if design.x_variants > design.variants:
+            raise InputError("--x-variants is a part of --variants, and cannot be larger.")
         self.design = design
         self._autosomal = design.variants - design.x_variants
         self._planted = self._choose_planted()
@@ -78,7 +80,7 @@ class SimulatedCohort:
     def _choose_planted(self) -> list[int]:
         """Autosomal variants in different LD blocks."""
         wanted, blocks = self.design.main_effects + 2 * self.design.pairs, self._autosomal // _BLOCK
-        if self._autosomal < 0 or wanted > blocks:
+        if wanted > blocks:
             raise InputError(
                 f"Planting {wanted} causal variants takes {wanted * _BLOCK} autosomal variants. "
                 "Raise --variants, or lower --main-effects, --pairs or --x-variants."
