@@ -12,6 +12,7 @@ import click
 from genoscan import __version__
 from genoscan.cli.assoc import assoc
 from genoscan.cli.epistasis import epistasis
+from genoscan.cli.options import FileListGroup
 from genoscan.cli.qc import qc
 from genoscan.cli.simulate import simulate
 from genoscan.errors import InputError
@@ -19,7 +20,11 @@ from genoscan.errors import InputError
 BAD_INPUT, FAILURE = 2, 1
 
 
-@click.group(commands=[assoc, epistasis, qc, simulate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=FileListGroup,
+    commands=[assoc, epistasis, qc, simulate],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="genoscan")
 def genoscan() -> None:
     """Fast, exact scans for what single-SNP studies miss."""

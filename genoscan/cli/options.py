@@ -12,6 +12,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Options = dict[str, Any]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_TAKE_SEVERAL = ("--bfile", "--vcf")
 
 
 class Number(click.FloatRange):
@@ -42,6 +43,23 @@ class DefaultVerbGroup(click.Group):
             formatter.write_dl([record for param in default.get_params(ctx) if (record := param.get_help_record(ctx))])
 
 
+class FileListGroup(click.Group):
+    """Lets some options take several values, as a shell's wildcard gives them. Click wants the name repeated."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for argument in args:
+            if len(spread) > 1 and spread[-2] in _TAKE_SEVERAL and not argument.startswith("-"):
+                spread.append(spread[-2])
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+def as_several(value: Any) -> tuple[Any, ...]:
+    """The values of an option, whether or not it may be repeated."""
+    return value if isinstance(value, tuple) else () if value is None else (value,)
+
+
 def names_option(*declarations: str, help: str) -> Callable[[Command], Command]:
     """An option that takes comma-separated names, and may be repeated."""
 
@@ -66,7 +84,29 @@ def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 genotype_options = group(
-    click.option("--bfile", metavar="PREFIX", required=True, help="PLINK fileset: PREFIX.bed, .bim and .fam."),
+    click.option(
+        "--bfile", metavar="PREFIX...", multiple=True, help="PLINK fileset (.bed, .bim, .fam), or one per chromosome."
+    ),
+    click.option(
+        "--vcf",
+        type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
+        metavar="FILE...",
+        multiple=True,
+        help="VCF or BCF, or one per chromosome; - for standard input.",
+    ),
+    # These two only say how to convert the file.
+    click.option("--pfile", hidden=True),
+    click.option("--bgen", hidden=True),
+    click.option("--dosage", type=click.Choice(["DS"]), help="Use this field of --vcf as dosages."),
+    click.option("--var-filter", is_flag=True, help="Drop records of --vcf that failed FILTER."),
+    click.option("--region", metavar="CHROM:START-END", multiple=True, help="Use only these stretches."),
+    click.option("--fam", type=FILE, help="Families, sexes and a trait for the samples of --vcf."),
+    click.option("--update-sex", type=FILE, help="Table of sample IDs and SEX, which X needs."),
+    click.option(
+        "--split-par",
+        type=click.Choice(["b36", "b37", "b38", "none"]),
+        help="Build whose pseudo-autosomal ends of X are diploid. [default: as a VCF's header shows]",
+    ),
     click.option(
         "--chr-set",
         type=click.IntRange(1, 995),

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genoscan import __version__
-from genoscan.cli.options import Options
+from genoscan.cli.options import Options, as_several
 from genoscan.cli.terminal import LineFormatter, StderrHandler, show_progress
 from genoscan.errors import InputError
 from genoscan.runtime.budget import MIB, allocated_memory, allocated_threads
@@ -42,8 +42,8 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
     from genoscan.runtime.executor import Runtime
 
     memory = options["memory"] * MIB if options["memory"] else allocated_memory()
-    inputs = [value for value in options.values() if isinstance(value, Path)]
-    prefixes = [value for name, value in options.items() if name.endswith("bfile") and value]
+    inputs = [one for value in options.values() for one in as_several(value) if isinstance(one, Path)]
+    prefixes = [one for name, value in options.items() if name.endswith("bfile") for one in as_several(value)]
     outputs = Outputs(options["out"], inputs + [path for prefix in prefixes for path in fileset_paths(prefix)])
     record = _start_log()
     log.info("genoscan %s", __version__)

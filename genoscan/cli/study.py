@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from genoscan.cli.genotypes import open_genotypes
 from genoscan.cli.options import Options
 from genoscan.cli.run import Run
 from genoscan.data.cohort import Cohort
 from genoscan.data.samples import Samples
 from genoscan.data.traits import Covariate, Trait
 from genoscan.errors import InputError
-from genoscan.io.bed import BedFile
 from genoscan.io.columns import Coding, TextColumn, parse_covariate, parse_trait
 from genoscan.io.sample_tables import SampleTable, read_sample_list
 from genoscan.io.tables import read_words
-from genoscan.methods.filters import Filters, apply_filters, drop_variants
-from genoscan.runtime.log import counted, log
+from genoscan.methods.filters import Filters, apply_filters
+from genoscan.runtime.log import log
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Study:
 
 def load_cohort(run: Run) -> tuple[Cohort, TextColumn]:
     """The filtered cohort, for a command that needs no trait, and its samples' cells in the .fam's trait column."""
-    source, cohort = _open_genotypes(run.options)
-    cohort = apply_filters(cohort, _read_filters(run.options, source.samples), run.runtime)
-    return cohort, source.fam_trait.take(np.flatnonzero(cohort.sample_mask))
+    cohort, fam_trait = open_genotypes(run.options, run.runtime)
+    cohort = apply_filters(cohort, _read_filters(run.options, cohort.samples), run.runtime)
+    return cohort, fam_trait.take(np.flatnonzero(cohort.sample_mask))
 
 
 def load_second_study(run: Run, **own: Any) -> Study:
@@ -39,35 +39,20 @@ def load_second_study(run: Run, **own: Any) -> Study:
     It shares the run's column names and coding, and its tables unless it has its own, but not its filters.
     """
     unset: Options = dict.fromkeys(field.name for field in fields(Filters))
+    unset |= {"nonfounders": False, "bfile": (), "vcf": (), "region": (), "fam": None, "update_sex": None}
+    if not own.get("vcf"):
+        unset |= {"dosage": None, "var_filter": False}
     given = {name: value for name, value in own.items() if value}
-    return load_study(replace(run, options=run.options | unset | {"nonfounders": False} | given))
+    return load_study(replace(run, options=run.options | unset | given))
 
 
 def load_study(run: Run) -> Study:
     """Tables are read before the filters run, so that a mistake in one shows at once."""
-    source, cohort = _open_genotypes(run.options)
-    traits, covariates = _read_variables(run.options, source.samples, source.fam_trait)
-    cohort = apply_filters(cohort, _read_filters(run.options, source.samples), run.runtime)
+    cohort, fam_trait = open_genotypes(run.options, run.runtime)
+    traits, covariates = _read_variables(run.options, cohort.samples, fam_trait)
+    cohort = apply_filters(cohort, _read_filters(run.options, cohort.samples), run.runtime)
     kept = cohort.sample_mask
     return Study(cohort, [trait.select(kept) for trait in traits], [column.select(kept) for column in covariates])
-
-
-def _open_genotypes(options: Options) -> tuple[BedFile, Cohort]:
-    source = BedFile(options["bfile"], autosomes=options["chr_set"])
-    cohort = Cohort(source)
-    log.info(
-        "%s: %s and %s.",
-        source.path,
-        counted(len(source.samples), "sample"),
-        counted(cohort.variant_count, "variant"),
-    )
-    if source.contigs.autosomes is None:
-        log.warning("Chromosome numbers go past 26, so all are taken as autosomes. Use --chr-set if one is X.")
-    if len(source.bim.ignored):
-        ignored = np.zeros(cohort.variant_count, bool)
-        ignored[source.bim.ignored] = True
-        cohort = drop_variants(cohort, ignored, "negative position")
-    return source, cohort
 
 
 def _fields_of(kind: Any, options: Options) -> Options:

@@ -4,12 +4,12 @@ A block is a (variants, words) array of uint64 with .bed's two-bit codes. Rows a
 which add nothing to any sum.
 """
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
-from genoscan.data.samples import Samples
+from genoscan.data.samples import FEMALE, MALE, UNKNOWN_SEX, Samples
 from genoscan.data.variants import Contigs
 from genoscan.errors import InputError
 from genoscan.kernels import packed
@@ -155,13 +155,27 @@ class ArrayGenotypes:
                 f"and {len(self.samples)} samples. Give a row per variant."
             )
         self.contigs = Contigs.from_runs(variants["CHROM"].cast(pl.String).rle().struct.unnest())
-        names = self.contigs.names.gather(self.contigs.run_of(np.arange(count)))
+        names = self.contigs.names_of(np.arange(count))
         self._variants = variants.select(names.alias("CHROM"), "POS", "ID", "REF", "ALT")
         self.has_dosages = dosages
         self._dosages = np.array(alt_counts if dosages else alt_counts[:0], np.float32)
         if ((self._dosages < 0) | (self._dosages > 2)).any():
             raise InputError("Dosages must be from 0 to 2, or NaN where missing.")
         self._block = pack(hard_calls(self._dosages) if dosages else np.asarray(alt_counts))
+
+    @classmethod
+    def from_pandas_plink(cls, array: Any) -> "ArrayGenotypes":
+        """From `read_plink1_bin(..., ref="a0")`, which then counts the .bim's fifth column, ALT."""
+
+        def text(name: str) -> list[str]:
+            return [str(value) for value in array[name].values]
+
+        sites = {"CHROM": text("chrom"), "ID": text("snp"), "REF": text("a1"), "ALT": text("a0")}
+        people = {"FID": text("fid"), "IID": text("iid"), "PAT": text("father"), "MAT": text("mother")}
+        sex = np.array([{"1": MALE, "2": FEMALE}.get(code, UNKNOWN_SEX) for code in text("gender")], np.int8)
+        variants = pl.DataFrame(sites).with_columns(POS=array["pos"].values.astype(np.int64))
+        samples = Samples(pl.DataFrame(people).with_columns(SEX=sex))
+        return cls(array.transpose("variant", "sample").values, variants=variants, samples=samples)
 
     def variants(self, indices: Integers) -> pl.DataFrame:
         return self._variants[indices]

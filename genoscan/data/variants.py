@@ -1,8 +1,11 @@
 """Variants are polars tables with the columns CHROM, POS, ID, REF and ALT. This module knows their contigs."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -38,10 +41,26 @@ def inheritance_of(contig: str) -> Inheritance:
     return Inheritance[contig] if contig in ("X", "Y", "MT") else Inheritance.AUTOSOMAL
 
 
+def split_indices(indices: Integers, starts: Sequence[int]) -> Iterator[tuple[int, Integers]]:
+    """Share increasing indices among parts that lie between `starts`: each part's number, and indices within it.
+
+    No indices still give the first part, from which a caller gets an empty result of the right shape.
+    """
+    first, last = (bisect_right(starts, indices[end]) - 1 for end in (0, -1)) if len(indices) else (0, 0)
+    bounds = np.searchsorted(indices, starts[first : last + 2])
+    for number, (start, stop) in enumerate(pairwise(bounds.tolist()), first):
+        if start < stop or not len(indices):
+            yield number, indices[start:stop] - starts[number]
+
+
 @dataclass(frozen=True)
 class Contigs:
-    """Every variant's contig, as runs. Run r covers the variants from `bounds[r]` up to `bounds[r + 1]`."""
+    """Every variant's contig, as runs. Run r covers the variants from `bounds[r]` up to `bounds[r + 1]`.
 
+    `written` has the runs as the files name them.
+    """
+
+    written: pl.DataFrame
     names: pl.Series
     bounds: Integers
     inheritance: Array
@@ -58,6 +77,7 @@ class Contigs:
         names = runs["value"].replace({name: contig_name(name, autosomes) for name in raw})
         kinds = {name: int(inheritance_of(name)) for name in names.unique()}
         return cls(
+            written=runs,
             names=names,
             bounds=np.concatenate([[0], np.cumsum(runs["len"].to_numpy(), dtype=np.int64)]),
             inheritance=names.replace_strict(kinds, return_dtype=pl.Int8).to_numpy(),
@@ -70,6 +90,9 @@ class Contigs:
 
     def run_of(self, variants: Integers) -> Integers:
         return np.searchsorted(self.bounds, variants, side="right") - 1
+
+    def names_of(self, variants: Integers) -> pl.Series:
+        return self.names.gather(self.run_of(variants))
 
     def expand(self, runs: Mask) -> Mask:
         """From a flag per run to a flag per variant."""

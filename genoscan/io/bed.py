@@ -10,6 +10,7 @@ import polars as pl
 from genoscan.data.genotypes import pack_codes, unpack, word_count
 from genoscan.data.samples import Samples
 from genoscan.errors import InputError
+from genoscan.io.other_formats import refuse_other_format
 from genoscan.io.outputs import Outputs
 from genoscan.io.plink_text import BimFile, format_bim, format_fam, read_fam
 from genoscan.runtime.arrays import Array, Integers, Words
@@ -31,17 +32,22 @@ def fileset_paths(prefix: str | Path) -> list[Path]:
 
 
 class BedFile:
-    """A genotype source. `autosomes` is their number, for reading PLINK's numeric codes of X, Y and MT."""
+    """A genotype source. `autosomes` is their number, for reading PLINK's numeric codes of X, Y and MT.
 
-    def __init__(self, prefix: str | Path, *, autosomes: int | None = None) -> None:
+    With a `build`, the pseudo-autosomal ends of X become contigs of their own.
+    """
+
+    def __init__(self, prefix: str | Path, *, autosomes: int | None = None, build: str | None = None) -> None:
         self.path, bim_path, fam_path = fileset_paths(prefix)
+        if not self.path.exists():
+            refuse_other_format(self.path.with_suffix(""))
         with self.path.open("rb") as file:
             header = file.read(_HEADER)
         if header not in (_MAGIC + _VARIANT_MAJOR, _MAGIC + _SAMPLE_MAJOR):
             raise InputError(f"{self.path}: this is not a PLINK 1 .bed file. Make one with plink2 --make-bed.")
         self._variant_major = header.endswith(_VARIANT_MAJOR)
         self.samples, self.fam_trait = read_fam(fam_path)
-        self.bim = BimFile(bim_path, autosomes)
+        self.bim = BimFile(bim_path, autosomes, build)
         self.contigs = self.bim.contigs
         self._check_size(bim_path, fam_path)
         if self._variant_major:

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from genoscan.data.regions import split_par
 from genoscan.data.samples import FEMALE, MALE, UNKNOWN_SEX, Samples, label_ids
-from genoscan.data.variants import Contigs
+from genoscan.data.variants import Contigs, split_indices
 from genoscan.errors import InputError
 from genoscan.io.columns import TextColumn
 from genoscan.io.text import decode, read_text
@@ -18,7 +19,7 @@ from genoscan.runtime.arrays import Integers
 
 _CHUNK_BYTES = 4 << 20
 MAX_LINE_BYTES = 16 << 20
-_SEXES = {"1": MALE, "M": MALE, "MALE": MALE, "2": FEMALE, "F": FEMALE, "FEMALE": FEMALE}
+SEXES = {"1": MALE, "M": MALE, "MALE": MALE, "2": FEMALE, "F": FEMALE, "FEMALE": FEMALE}
 _BIM_COLUMNS = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
 
 
@@ -51,7 +52,7 @@ def read_fam(path: Path) -> tuple[Samples, TextColumn]:
             f"{path}, line {repeats['line'][0]}: sample {label_ids(repeats)[0]!r} appears twice. "
             "Give each sample its own ID."
         )
-    sex = pl.col("SEX").str.to_uppercase().replace_strict(_SEXES, default=UNKNOWN_SEX, return_dtype=pl.Int8)
+    sex = pl.col("SEX").str.to_uppercase().replace_strict(SEXES, default=UNKNOWN_SEX, return_dtype=pl.Int8)
     return Samples(fields.select("FID", "IID", "PAT", "MAT", sex)), TextColumn(path, fields["PHENO1"], fields["line"])
 
 
@@ -83,29 +84,24 @@ def _parse(chunk: _Chunk) -> pl.DataFrame:
 class BimFile:
     """Checks a .bim once, then reads parts of it on demand, so that memory does not grow with its length."""
 
-    def __init__(self, path: Path, autosomes: int | None = None) -> None:
+    def __init__(self, path: Path, autosomes: int | None = None, build: str | None = None) -> None:
         self._chunks = list(_find_chunks(path))
         runs, unplaced, starts = [], [], [0]
         for chunk in self._chunks:
             table = _parse(chunk)
-            runs.append(table["CHROM"].rle().struct.unnest())
+            runs.append(split_par(table, build, autosomes)["CHROM"].rle().struct.unnest())
             unplaced.append(starts[-1] + np.flatnonzero(table["POS"].to_numpy() < 0))
             starts.append(starts[-1] + table.height)
         if not starts[-1]:
             raise InputError(f"{path}: the file has no variants.")
-        self._starts = np.array(starts)
+        self._starts = starts
         self.contigs = Contigs.from_runs(pl.concat(runs), autosomes)
         # The format marks variants to be ignored with a negative position.
         self.ignored = np.concatenate(unplaced)
 
     def variants(self, indices: Integers) -> pl.DataFrame:
-        bounds = np.searchsorted(indices, self._starts)
-        parts: list[pl.DataFrame] = [
-            _parse(self._chunks[number])[indices[bounds[number] : bounds[number + 1]] - self._starts[number]]
-            for number in np.flatnonzero(np.diff(bounds))
-        ]
-        names = self.contigs.names.gather(self.contigs.run_of(indices))
-        return pl.concat(parts or [_parse(self._chunks[0]).clear()]).with_columns(CHROM=names)
+        parts = [_parse(self._chunks[number])[own] for number, own in split_indices(indices, self._starts)]
+        return pl.concat(parts).with_columns(CHROM=self.contigs.names_of(indices))
 
 
 def _find_chunks(path: Path) -> Iterator[_Chunk]:
