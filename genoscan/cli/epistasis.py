@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from genoscan.cli.epistasis_forward import forward
 from genoscan.cli.epistasis_select import select
 from genoscan.cli.options import (
     P_VALUE,
@@ -54,3 +55,4 @@ def scan(epi1: float | None, **options: Any) -> None:
 
 
 epistasis.add_command(select)
+epistasis.add_command(forward)

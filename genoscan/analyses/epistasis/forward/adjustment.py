@@ -1,0 +1,52 @@
+"""The samples of one forward analysis, and their trait with the covariates taken out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from genoscan.data.cohort import Cohort
+from genoscan.data.samples import MALE, UNKNOWN_SEX
+from genoscan.data.traits import Covariate, Trait
+from genoscan.data.variants import Inheritance
+from genoscan.errors import InputError
+from genoscan.methods.design import autosomal_design, complete_cases
+from genoscan.runtime.arrays import Array, Floats
+from genoscan.runtime.log import log, log_dropped
+from genoscan.stats.basis import Basis, orthonormal_basis
+from genoscan.stats.permutation import NullTraits
+
+
+class AdjustedTrait:
+    """`used` flags the given cohort's complete cases, and everything else covers only those."""
+
+    def __init__(self, cohort: Cohort, trait: Trait, covariates: Sequence[Covariate]) -> None:
+        self.used = complete_cases(cohort.samples, trait, covariates)
+        self.cohort = cohort.with_samples(self.used)
+        self.values, self.binary = trait.values[self.used], trait.binary
+        self.basis = autosomal_design(self.used, covariates, trait.name).basis
+        if Inheritance.X in cohort.inheritances():
+            # Males are never heterozygous there, so a split could otherwise stand for sex.
+            sex = self.cohort.samples.sex
+            log_dropped(int((sex == UNKNOWN_SEX).sum()), "sample", "unknown sex, on X only")
+            wider = extended(self.basis, [sex == MALE, sex == UNKNOWN_SEX])
+            if len(wider.vectors) > len(self.basis.vectors):
+                log.info("Some variants are on X, so %s is adjusted for sex.", trait.name)
+                self.basis = wider
+        if self.basis.spans(self.values):
+            raise InputError(f"The covariates explain all of {trait.name}, so there is nothing to test.")
+        self.adjusted = self.adjust(self.values[None])[0]
+
+    def adjust(self, traits: Floats) -> Floats:
+        """Least-squares residuals of each of the (traits, samples), plus its mean."""
+        covariates = self.basis.vectors[1:]
+        # A row at a time, since a matrix product rounds a row differently in different company.
+        return np.array([row - (covariates @ row) @ covariates for row in traits]) if len(covariates) else traits
+
+    def null(self, seed: int) -> NullTraits:
+        return NullTraits(self.values, binary=self.binary, seed=seed, basis=self.basis)
+
+
+def extended(basis: Basis, columns: Sequence[Array]) -> Basis:
+    """The same basis, followed by whatever the columns add to it."""
+    named = {str(n): np.asarray(column, np.float64) for n, column in enumerate([*basis.vectors[1:], *columns])}
+    return orthonormal_basis(named, basis.vectors.shape[1])

@@ -1,0 +1,129 @@
+"""`genoscan epistasis forward`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from genoscan.cli.options import (
+    FILE,
+    Options,
+    covariate_options,
+    filter_options,
+    genotype_options,
+    names_option,
+    run_options,
+    trait_options,
+)
+from genoscan.cli.run import Run, start_run
+from genoscan.errors import InputError
+
+if TYPE_CHECKING:
+    from genoscan.cli.study import Study
+    from genoscan.data.forward_model import ForwardModel
+    from genoscan.data.traits import Covariate
+
+_EXAMPLE = (
+    "\b\nExample:\n  genoscan epistasis forward --bfile testdata/cohort \\\n"
+    "    --pheno testdata/cohort.pheno.tsv --pheno-name QT --out results/demo"
+)
+_SEARCH_ONLY = ("paper", "max_steps", "folds", "bins")
+
+
+@click.command(epilog=_EXAMPLE)
+@genotype_options
+@click.option("--perm", type=click.IntRange(0), metavar="N", default=1000, show_default=True, help="Permutations.")
+@click.option("--max-steps", type=click.IntRange(1, 6), metavar="N", help="Most splits. [default: 3; 2 with --paper]")
+@click.option("--folds", type=click.IntRange(2, 100), metavar="N", default=10, show_default=True, help="Folds.")
+@click.option("--paper", is_flag=True, help="Permute the chosen model's U, as the paper does.")
+@click.option("--exposure", type=FILE, help="Table of exposures, to search beside the variants.")
+@names_option("--exposure-name", help="Columns of --exposure to use. [default: all]")
+@click.option(
+    "--bins",
+    type=click.IntRange(2, 100),
+    metavar="N",
+    default=3,
+    show_default=True,
+    help="Quantile bins of a numeric exposure.",
+)
+@names_option("--unbinned", help="Exposures whose numbers are labels.")
+@click.option("--replicate", type=FILE, help="Do not search: test this .forward-model.json on a new cohort.")
+@click.option("--ids-reused", is_flag=True, help="IIDs shared with the model's cohort are other people's.")
+@trait_options
+@covariate_options
+@filter_options
+@run_options
+def forward(**options: Any) -> None:
+    """Find a few variants that act jointly, by the forward U-test.
+
+    Writes PREFIX.<trait>.forward.tsv, .forward-test.tsv, .forward-groups.tsv and .forward-model.json.
+    P tests any association. Only --replicate, on a new cohort, tests interaction.
+    """
+    _check_usage(options)
+    with start_run("epistasis", options) as run:
+        from genoscan.cli.study import load_study
+        from genoscan.io.forward_model import read_model
+
+        model = read_model(options["replicate"]) if options["replicate"] else None
+        study = load_study(run)
+        _analyse(run, study, _read_exposures(options, study, model), model)
+
+
+def _check_usage(options: Options) -> None:
+    source = click.get_current_context().get_parameter_source
+    given = {name: "--" + name.replace("_", "-") for name in options if source(name) is ParameterSource.COMMANDLINE}
+    for name in _SEARCH_ONLY:
+        if options["replicate"] and name in given:
+            raise click.UsageError(f"{given[name]} shapes a search, and --replicate tests a finished model.")
+    needs = {"exposure_name": "exposure", "bins": "exposure", "unbinned": "exposure", "ids_reused": "replicate"}
+    for name, needed in needs.items():
+        if name in given and not options[needed]:
+            raise click.UsageError(f"{given[name]} needs --{needed}.")
+
+
+def _read_exposures(options: Options, study: "Study", model: "ForwardModel | None") -> list["Covariate"]:
+    from genoscan.data.forward_model import ExposureSplit
+    from genoscan.io.columns import Coding, parse_covariate
+    from genoscan.io.sample_tables import SampleTable
+
+    if not options["exposure"]:
+        return []
+    names, labelled = options["exposure_name"], options["unbinned"]
+    if model:
+        splits = [split for split in model.splits if isinstance(split, ExposureSplit)]
+        if not splits:
+            return []
+        names, labelled = [split.name for split in splits], tuple(split.name for split in splits if not split.cuts)
+    columns = SampleTable(options["exposure"], study.cohort.samples, "EXPOSURE").columns(names)
+    found = {column.cells.name.casefold() for column in columns}
+    if unknown := [name for name in labelled if name.casefold() not in found]:
+        raise InputError(f"--unbinned names {', '.join(unknown)}, which is not among the exposures.")
+    if both := [trait.name for trait in study.traits if trait.name.casefold() in found]:
+        raise InputError(f"{both[0]} is both a trait and an exposure. Give --pheno-name and --exposure-name.")
+    coding = Coding(minus_nine=options["minus_nine"], categorical=labelled)
+    return [parse_covariate(column, coding) for column in columns]
+
+
+def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "ForwardModel | None") -> None:
+    from genoscan.analyses.epistasis.forward import Settings, forward_u_test, replicate_model
+    from genoscan.io.forward_model import write_model
+    from genoscan.io.outputs import name_part
+    from genoscan.io.results import TableWriter
+
+    options, outputs = run.options, run.outputs
+    shared: Options = {"covariates": study.covariates, "exposures": exposures, "runtime": run.runtime}
+    draws: Options = {"permutations": options["perm"], "seed": options["seed"]}
+    settings = Settings(**draws, **{name: options[name] for name in _SEARCH_ONLY})
+    stems = [f".{name_part(trait.name)}.forward" for trait in study.traits]
+    writers = [outputs.main_table(f"{stem}.tsv") for stem in stems]
+    for trait, stem, writer in zip(study.traits, stems, writers, strict=True):
+        if saved:
+            tables = replicate_model(saved, study.cohort, trait, ids_reused=options["ids_reused"], **draws, **shared)
+        else:
+            tables, model = forward_u_test(study.cohort, trait, settings=settings, **shared)
+            if not outputs.streaming:
+                write_model(outputs.open(f"{stem}-model.json"), model)
+        writer.write(tables.steps)
+        if not outputs.streaming:
+            TableWriter(outputs.open(f"{stem}-test.tsv")).write(tables.test)
+            TableWriter(outputs.open(f"{stem}-groups.tsv")).write(tables.groups)

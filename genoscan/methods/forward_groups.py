@@ -1,0 +1,76 @@
+"""The groups of samples that many forward searches have made so far."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from genoscan.kernels import forward
+from genoscan.kernels.forward import GENOTYPES, TILE, Members, Scratch
+from genoscan.kernels.packed import CALLS_PER_WORD
+from genoscan.runtime.arrays import Array, Floats, Integers, Mask, Words
+
+
+class Cells(NamedTuple):
+    """How many samples each cell has, and the sum of their trait values."""
+
+    sizes: Floats
+    sums: Floats
+
+
+def sample_tiles(block: Words) -> Array:
+    """A block in the form that `Groups.tally` takes."""
+    tiles = np.zeros((-(-len(block) // TILE), block.shape[1] * CALLS_PER_WORD), np.uint32)
+    forward.transpose_calls(block, np.empty(TILE, np.uint64), tiles)
+    return tiles
+
+
+class Groups:
+    """One search for each of the (traits, samples) in each of the subsets of samples, the subsets varying fastest.
+
+    Traits are rounded to 64 - 2 log2(samples) bits of their range, which leaves whole numbers exact.
+    """
+
+    def __init__(self, traits: Floats, subsets: Sequence[Integers]) -> None:
+        self._samples = traits.shape[1]
+        count_bits = self._samples.bit_length()
+        shift = np.uint64(64 - count_bits)
+        lowest = traits.min(axis=1)
+        unit = np.ldexp(1.0, np.frexp(traits.max(axis=1) - lowest)[1] - min(64 - 2 * count_bits, 52))
+        fixed = np.rint((traits - lowest[:, None]) / unit[:, None]).astype(np.int64).view(np.uint64)
+        listed = np.concatenate(subsets)
+        values = (fixed + (np.uint64(1) << shift)).take(listed, axis=1).ravel()
+        self._members = Members(np.tile(listed.astype(np.uint32), len(traits)), values, shift)
+        self._scales = np.column_stack([lowest, unit]).repeat(len(subsets), axis=0)
+        lengths = np.tile([len(subset) for subset in subsets], len(traits))
+        self._bounds = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Searches, and groups in each, of which some may be empty."""
+        return len(self._bounds), self._bounds.shape[1] - 1
+
+    def tally(self, tiles: Array, searches: slice) -> tuple[Cells, Mask]:
+        """The cells of every split, (searches, groups, sides, candidates), and which splits divide some group.
+
+        The candidates are the padded variants three times over: with 0, 1 and then 2 ALT alleles as the inside.
+        """
+        bounds, variants = self._bounds[searches], len(tiles) * TILE
+        sizes, sums = np.empty((2, len(bounds), self.shape[1], 3, GENOTYPES, variants))
+        divides = np.zeros((len(bounds), GENOTYPES, variants), bool)
+        scratch = Scratch(*(np.zeros(shape, np.uint64) for shape in ((TILE // 4, 256), (4, 4, 4), (4, variants))))
+        forward.tally_splits(tiles, self._members, bounds, self._scales[searches], scratch, sizes, sums, divides)
+        shape = (*sizes.shape[:3], -1)
+        return Cells(sizes.reshape(shape), sums.reshape(shape)), divides.reshape(len(bounds), -1)
+
+    def divide(self, calls: Words, genotypes: Integers) -> Cells:
+        """Split each search's groups by its own row of calls. Returns the new groups, (searches, groups)."""
+        searches, groups = self.shape
+        shift = self._members.shift
+        spare = Members(np.empty(self._samples, np.uint32), np.empty(self._samples, np.uint64), shift)
+        divided, totals = np.empty((searches, 2 * groups + 1), np.int64), np.empty((searches, 2 * groups), np.uint64)
+        forward.divide_groups(calls, genotypes, self._members, self._bounds, spare, divided, totals)
+        self._bounds = divided
+        sizes = np.diff(divided).astype(np.float64)
+        fixed = totals - (totals >> shift << shift)
+        return Cells(sizes, self._scales[:, :1] * sizes + self._scales[:, 1:] * fixed)
