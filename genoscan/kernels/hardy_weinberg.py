@@ -78,6 +78,13 @@ def _log_choose(half_factorial: Floats, n: int, k: int) -> float:
     return float(half_factorial[2 * n + 1] - half_factorial[2 * k + 1] - half_factorial[2 * (n - k) + 1])
 
 
+@helper
+def _log_p(log_observed: float, tails: float) -> float:
+    """A p-value within rounding of 1 is 1, as one that leaves out any term leaves out the largest."""
+    log_p = log_observed + math.log(tails)
+    return log_p if log_p < -_TIE else 0.0
+
+
 @kernel
 def exact_tests(diploid: Integers, haploid: Integers, half_factorial: Floats, log_p: Floats) -> None:
     """Both count arrays have the samples with 0, 1 and 2 ALT alleles; haploid heterozygotes are ignored."""
@@ -96,7 +103,7 @@ def exact_tests(diploid: Integers, haploid: Integers, half_factorial: Floats, lo
             total += _tails(half_factorial, rare, rare - 1, people - rare, rest)
         constant = half_factorial[0] + half_factorial[2 * people + 1]
         constant -= _log_choose(half_factorial, 2 * people + males, alleles)
-        log_p[variant] = min(constant + observed + math.log(total), 0.0)
+        log_p[variant] = _log_p(constant + observed, total)
 
 
 @kernel
@@ -109,4 +116,4 @@ def fisher_tests(tables: Integers, half_factorial: Floats, log_p: Floats) -> Non
         total = _tails(half_factorial, 2 * row, 2 * column, d, observed)
         constant = half_factorial[2 * row + 1] + half_factorial[2 * (column + d) + 1]
         constant -= _log_choose(half_factorial, row + column + d, column)
-        log_p[test] = min(constant + observed + math.log(total), 0.0)
+        log_p[test] = _log_p(constant + observed, total)
