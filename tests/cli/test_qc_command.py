@@ -42,3 +42,17 @@ def test_the_variant_table_streams(tmp_path):
 )
 def test_wrong_usage(words, message, tmp_path):
     assert message in error_of("qc", "--bfile", COHORT, *words.split(), cwd=tmp_path)
+
+
+def test_a_vcf_becomes_a_fileset_unless_its_ids_cannot(tmp_path):
+    text = (
+        '##fileformat=VCFv4.2\n##contig=<ID=1>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t007\tb_c\td\n1\t5\tv\tA\tG\t.\t.\t.\tGT\t0/1\t./.\t1/1\n"
+    )
+    path, out = tmp_path / "in.vcf", tmp_path / "out"
+    path.write_text(text.replace("_", " "))
+    assert "'b c'" in error_of("qc", "--vcf", path, "--make-bed", "--out", out)
+    path.write_text(text)
+    genoscan("qc", "--vcf", path, "--make-bed", "--out", out)
+    assert out.with_suffix(".bed").read_bytes() == b"\x6c\x1b\x01\x06"
+    assert out.with_suffix(".fam").read_text().split()[:6] == ["0", "007", "0", "0", "0", "-9"]

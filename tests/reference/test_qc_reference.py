@@ -183,3 +183,13 @@ def test_published_asthma_figures(genotypes, tmp_path):
     assert [rows["rs1422993"][name] for name in ("HOM_REF_CT", "HET_CT", "HOM_ALT_CT")] == [903, 570, 105]
     assert rows["rs1422993"]["HWE_P"] == pytest.approx(0.250093, abs=5e-7)
     assert rows["rs184448"]["HWE_P"] == pytest.approx(0.008446, abs=5e-7)
+
+
+def test_dosage_frequencies_match_plink2(genotypes, tmp_path):
+    path, shared = genotypes / "vcf-real-small/CFH.phase1.dosage.vcf.gz", ["--maf", 0.013, "--out", tmp_path / "f"]
+    genoscan("qc", "--vcf", path, "--dosage", "DS", *shared)
+    peer("plink2", "--vcf", path, "dosage=DS", *shared, "--make-pgen")
+    peer("plink2", "--pfile", tmp_path / "f", *shared, "--freq")
+    assert_close(
+        read_result(tmp_path / "f.variants.tsv")["ALT_FREQ"], read_result(tmp_path / "f.afreq")["ALT_FREQS"], atol=2e-5
+    )
