@@ -1,5 +1,6 @@
 """`genoscan epistasis forward`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -115,6 +116,8 @@ def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "For
     draws: Options = {"permutations": options["perm"], "seed": options["seed"]}
     settings = Settings(**draws, **{name: options[name] for name in _SEARCH_ONLY})
     stems = [f".{name_part(trait.name)}.forward" for trait in study.traits]
+    if saved and any(Path(f"{outputs.prefix}{stem}-model.json").exists() for stem in stems):
+        raise InputError(f"The replication would replace a search's results at {outputs.prefix}. Choose another --out.")
     writers = [outputs.main_table(f"{stem}.tsv") for stem in stems]
     for trait, stem, writer in zip(study.traits, stems, writers, strict=True):
         if saved:

@@ -35,6 +35,7 @@ def test_a_model_is_found_saved_and_replicated(tmp_path):
     second = [*save_cohort(tmp_path / "b", 2), "--replicate", tmp_path / "a.y.forward-model.json"]
     assert "search used" in error_of(*second)
     assert not list(tmp_path.glob("b.y.*"))
+    assert "would replace" in error_of(*second, "--ids-reused", "--out", tmp_path / "a")
     genoscan(*second, "--ids-reused")
     test, groups = (read_result(tmp_path / f"b.y.forward-{part}.tsv") for part in ("test", "groups"))
     assert test["P"].item() == 0.01 and test["P_NOMINAL"].item() < 1e-20 and test["P_INTERACTION"].item() < 1e-3
