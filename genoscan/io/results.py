@@ -2,10 +2,15 @@
 
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from genoscan.runtime.arrays import Floats
+
 SIGNIFICANT_DIGITS = 10
+# The powers of ten that a double holds exactly.
+_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 # Text that a spreadsheet would run as a formula. A lone sign, which is an allele, is not.
 _FORMULA = r"[=@]|[-+].*[^\d.]"
 
@@ -15,14 +20,16 @@ def unescape(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
-def _rounded(numbers: pl.Series) -> pl.Series:
-    """Polars scales by a power of ten, which is inexact past 1e22 and would print 1.7e-100 with seventeen digits."""
-    rounded = numbers.fill_nan(None).round_sig_figs(SIGNIFICANT_DIGITS)
-    size = rounded.abs()
-    extreme = (size.is_between(0, 1e-12, closed="none") | (size > 1e10)).arg_true()
-    if extreme.is_empty():
-        return rounded
-    return rounded.scatter(extreme, [float(f"{number:.{SIGNIFICANT_DIGITS}g}") for number in numbers.gather(extreme)])
+def _rounded(numbers: Floats) -> Floats:
+    """The doubles nearest to the rounded decimals, which therefore print with no more digits than those."""
+    with np.errstate(divide="ignore"):
+        decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(numbers)))
+    usual = (decimals >= 0) & (decimals < len(_EXACT_POWERS))
+    scale = _EXACT_POWERS[np.where(usual, decimals, 0).astype(np.intp)]
+    rounded: Floats = np.rint(numbers * scale) / scale
+    extreme = np.isfinite(decimals) & ~usual
+    rounded[extreme] = [float(f"{number:.{SIGNIFICANT_DIGITS}g}") for number in numbers[extreme]]
+    return rounded
 
 
 class TableWriter:
@@ -33,8 +40,10 @@ class TableWriter:
         self._started = False
 
     def write(self, table: pl.DataFrame) -> None:
+        floats = [column for column in table if column.dtype.is_float()]
+        rounded = _rounded(np.array([column.to_numpy() for column in floats], np.float64))
         formatted = table.with_columns(
-            *map(_rounded, table.select(cs.float())),
+            *(pl.Series(column.name, row, nan_to_null=True) for column, row in zip(floats, rounded, strict=True)),
             cs.string().str.replace(f"^({_FORMULA})", "'$1"),
         )
         text = formatted.write_csv(separator="\t", null_value="NA", include_header=not self._started)
