@@ -29,7 +29,11 @@ _PREFIX = "validate_"
 _QUALITY_FILTERS = ("mind", "geno", "hwe", "maf", "max_maf", "mac", "nonfounders")
 
 _validation_options = group(
-    click.option("--validate-bfile", metavar="PREFIX", help="An independent cohort on which to validate."),
+    click.option("--validate-bfile", metavar="PREFIX...", multiple=True, help="An independent cohort to validate on."),
+    click.option("--validate-vcf", type=FILE, metavar="FILE...", multiple=True, help="Or that cohort as VCF or BCF."),
+    click.option("--validate-dosage", type=click.Choice(["DS"]), help="Its dosage field. [default: --dosage]"),
+    click.option("--validate-fam", type=FILE, help="Families, sexes and a trait for the samples of --validate-vcf."),
+    click.option("--validate-update-sex", type=FILE, help="Table of its sample IDs and SEX."),
     click.option("--validate-pheno", type=FILE, help="Its traits. [default: --pheno, or else its .fam's]"),
     names_option("--validate-pheno-name", help="Their columns, in the screened traits' order. [default: --pheno-name]"),
     click.option("--validate-covar", type=FILE, help="Its covariates. [default: --covar]"),
@@ -88,8 +92,8 @@ def select(
     writes PREFIX.<trait>.validation.tsv and PREFIX.<trait>.validation-pairs.tsv.
     """
     own = {name.removeprefix(_PREFIX): value for name, value in options.items() if name.startswith(_PREFIX) and value}
-    if own and "bfile" not in own:
-        raise click.UsageError(f"--validate-{next(iter(own)).replace('_', '-')} needs --validate-bfile.")
+    if own and ("bfile" in own) == ("vcf" in own):
+        raise click.UsageError("Validation needs --validate-bfile or --validate-vcf, and only one of them.")
     with start_run("epistasis", options | {"genes": gene_file}) as run:
         from genoscan.analyses.epistasis.select import TraitModel, Validator, select_terms
         from genoscan.analyses.epistasis.select.alignment import all_variants

@@ -1,3 +1,5 @@
+import numpy as np
+import polars as pl
 import pytest
 
 from tests.support import COHORT, TESTDATA, error_of, genoscan, read_result
@@ -36,3 +38,27 @@ def test_bad_validation_input_stops_before_any_result(tmp_path):
     assert "--validate-remove" in error_of(*SELECT, "--validate-bfile", COHORT, *out)
     assert "cannot serve both" in error_of(*SELECT, *PHENO, "--validate-bfile", COHORT, *out)
     assert [path.name for path in tmp_path.iterdir()] == ["out.epistasis.failed.log"]
+
+
+def test_dosages_are_screened_and_fitted(tmp_path):
+    """The hard calls are noise here, so only the dosages show the effect."""
+    random = np.random.default_rng(1)
+    for name in ("first", "second"):
+        dosages, ids = random.uniform(0, 2, (5, 300)).round(3), [f"{name}{n}" for n in range(300)]
+        status = 1 + (2 * (dosages[2] - 1) + random.logistic(size=300) > 0)
+        lines = [
+            "##fileformat=VCFv4.2",
+            "##contig=<ID=1>",
+            '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
+            '##FORMAT=<ID=DS,Number=A,Type=Float,Description="">',
+            "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *ids]),
+        ]
+        for n, row in enumerate(dosages, 1):
+            calls = [f"{random.choice(['0/0', '0/1', '1/1'])}:{value}" for value in row]
+            lines.append("\t".join([f"1\t{n}\tv{n}\tA\tG\t.\t.\t.\tGT:DS", *calls]))
+        (tmp_path / f"{name}.vcf").write_text("\n".join(lines) + "\n")
+        pl.DataFrame({"IID": ids, name: status}).write_csv(tmp_path / f"{name}.csv")
+    first, second = "--vcf first.vcf --pheno first.csv", "--validate-vcf second.vcf --validate-pheno second.csv"
+    genoscan(*f"epistasis select {first} {second} --dosage DS --perm 100 --out out".split(), cwd=tmp_path)
+    assert read_result(tmp_path / "out.first.lasso.tsv").filter(ID1="v3", SOURCE="marginal")["BETA"].item() > 1.4
+    assert read_result(tmp_path / "out.first.validation.tsv")["ID"].to_list() == ["v3"]

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from genoscan.analyses.epistasis.select.model import called_mean, read_counts
 from genoscan.data.cohort import Cohort
 from genoscan.data.samples import NO_ID
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Array, Floats, Integers
 from genoscan.runtime.log import counted, log
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
@@ -75,36 +75,31 @@ def check_independent(screening: Cohort, validation: Cohort, aligned: pl.DataFra
     if (shared := shared_samples(screening, validation)).is_empty():
         return
     matched = aligned.drop_nulls("screened")
-    if matched.height >= _MIN_COMPARED:
-        matched = matched.gather_every(-(-matched.height // _COMPARED_VARIANTS))
-        first, variance = _calls(screening, matched["screened"].to_numpy(), shared["row"].to_numpy())
-        second, _ = _calls(validation, matched["index"].to_numpy(), shared["row_right"].to_numpy())
-        squares = (first - np.where(matched["sign"].to_numpy()[:, None] > 0, second, 2 - second)) ** 2
-        expected = 2 * variance @ ~np.isnan(squares)
-        same = np.nansum(squares, axis=0) < _SAME_PERSON * expected
-        # In a short region a few strangers are alike by chance.
-        if same.mean() > (0.5 if matched.height < _COMPARED_VARIANTS // 2 else 0):
-            raise InputError(
-                f"The cohorts share {counted(int(same.sum()), 'sample')} with the same ID and genotypes, such as "
-                f"{shared['IID'][int(same.argmax())]!r}. Validation needs other people: see --validate-remove."
-            )
+    if matched.height < _MIN_COMPARED:
+        log.warning("The cohorts share %s. Validation needs other people.", counted(shared.height, "sample ID"))
+        return
+    matched = matched.gather_every(-(-matched.height // _COMPARED_VARIANTS))
+    differences, expected = np.zeros((2, shared.height))
+    for part in matched.iter_slices(_MIN_COMPARED):
+        first = read_counts(screening, part["screened"].to_numpy())
+        second = read_counts(validation, part["index"].to_numpy())[:, shared["row_right"].to_numpy()]
+        second = np.where(part["sign"].to_numpy()[:, None] > 0, second, 2 - second)
+        squares, mean = (first[:, shared["row"].to_numpy()] - second) ** 2, called_mean(first)
+        differences += np.nansum(squares, axis=0)
+        expected += (mean * (2 - mean)) @ ~np.isnan(squares)
+    same = differences < _SAME_PERSON * expected
+    # Over a few variants or one region, some strangers are alike by chance.
+    conclusive = matched.height >= _COMPARED_VARIANTS // 2 and matched["CHROM"].n_unique() > 2
+    if same.mean() > (0 if conclusive else 0.5):
+        raise InputError(
+            f"The cohorts share {counted(int(same.sum()), 'sample')} with the same ID and genotypes, such as "
+            f"{shared['IID'][int(same.argmax())]!r}. Validation needs other people: see --validate-remove."
+        )
     log.warning(
-        "The cohorts share %s. %s",
+        "The cohorts share %s. Genotypes differ for %s of them, so they are taken to be other people.",
         counted(shared.height, "sample ID"),
-        "Their genotypes differ, so they are taken to be different people."
-        if matched.height >= _MIN_COMPARED
-        else "If these are the same people, the validation is not valid.",
+        f"{np.count_nonzero(~same):,}",
     )
-
-
-def _calls(cohort: Cohort, indices: Integers, samples: Integers) -> tuple[Array, Floats]:
-    """Some samples' ALT counts, and each variant's Hardy-Weinberg variance in the cohort."""
-    calls, variance = np.empty((len(indices), len(samples)), np.float32), np.empty(len(indices))
-    for row in range(len(indices)):
-        counts = cohort.read_dosages(indices[row : row + 1])[0]
-        mean = np.nansum(counts) / max(np.count_nonzero(~np.isnan(counts)), 1)
-        calls[row], variance[row] = counts[samples], mean * (1 - mean / 2)
-    return calls, variance
 
 
 def _check_build(ours: pl.DataFrame, theirs: pl.DataFrame) -> None:

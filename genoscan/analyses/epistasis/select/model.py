@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from genoscan.data.cohort import Cohort, VariantBlock
-from genoscan.data.genotypes import SampleSelector
 from genoscan.data.samples import MALE, UNKNOWN_SEX
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
@@ -17,6 +16,7 @@ from genoscan.methods.design import autosomal_design, complete_cases, design_for
 from genoscan.methods.filters import drop_variants
 from genoscan.methods.linear_tests import LinearTests, normalised_twin
 from genoscan.methods.logistic_tests import LogisticTests
+from genoscan.methods.terms import dosage_pattern
 from genoscan.runtime.arrays import Floats, Integers
 from genoscan.runtime.executor import Runtime
 from genoscan.stats.basis import Basis, orthonormal_basis
@@ -68,16 +68,18 @@ class TraitModel:
         if trait.binary and null.deviance < 1:
             raise InputError(f"The covariates separate all of {trait.name}'s cases from controls. See --covar-name.")
 
-    def marginal_log_p(self, cohort: Cohort, runtime: Runtime) -> Floats:
+    def marginal_log_p(self, cohort: Cohort, runtime: Runtime, *, hard_calls: bool = False) -> Floats:
         """Calibrated as in `assoc`, and NaN where there is no fit. `cohort` is this one, or part of its variants."""
         groups = {kind: found for kind in cohort.inheritances() if (found := self._tests_on(kind))}
 
         def test(unit: VariantBlock) -> Floats:
-            block, inheritance = cohort.read(unit.indices), cohort.inheritance(unit.indices)
-            log_p = np.full(unit.size, np.nan)
-            for kind, (select, tests) in groups.items():
-                if (rows := inheritance == kind).any():
-                    log_p[rows] = tests(select(block[rows]))[0].log_p
+            log_p, inheritance = np.full(unit.size, np.nan), cohort.inheritance(unit.indices)
+            for kind, (own, tests) in groups.items():
+                if not (rows := inheritance == kind).any():
+                    continue
+                dosages = own.read_dosages(unit.indices[rows]) if own.has_dosages and not hard_calls else None
+                block = own.read(unit.indices[rows]) if dosages is None else dosage_pattern(dosages)
+                log_p[rows] = tests(block, dosages)[0].log_p
             return log_p
 
         memory = max((tests.memory for _, tests in groups.values()), default=0)
@@ -103,33 +105,42 @@ class TraitModel:
         basis = self._basis_with_sex() if on_x else self._design.basis
         return Terms(LassoDesign(columns, basis, self.trait.binary), spread, signs, representative)
 
-    def _tests_on(self, kind: Inheritance) -> tuple[SampleSelector, LinearTests | LogisticTests] | None:
+    def _tests_on(self, kind: Inheritance) -> tuple[Cohort, LinearTests | LogisticTests] | None:
         if (design := design_for(kind, self._design, self.cohort.samples, self.covariates)) is None:
             return None
         values = self.trait.values[design.samples]
         if values.min() == values.max() or design.basis.spans(values):
             return None
         if self.trait.binary:
-            return SampleSelector(design.samples), LogisticTests(design.basis, values)
+            return self.cohort.with_samples(design.samples), LogisticTests(design.basis, values)
         twin = normalised_twin(values, design.basis) if self._skewed else None
-        return SampleSelector(design.samples), LinearTests(design.basis, [values], [twin])
+        return self.cohort.with_samples(design.samples), LinearTests(design.basis, [values], [twin])
 
     def _minor_counts(self, indices: Integers) -> tuple[Floats, Floats]:
         """Missing calls take the variant's mean, as does all of X in a sample of unknown sex."""
-        distinct, place = np.unique(indices, return_inverse=True)
-        counts = self.cohort.read_dosages(distinct).astype(np.float64)
-        on_x = self.cohort.inheritance(distinct) == Inheritance.X
+        counts, on_x = read_counts(self.cohort, indices), self.cohort.inheritance(indices) == Inheritance.X
         counts[np.ix_(on_x, self.cohort.samples.sex == UNKNOWN_SEX)] = np.nan
-        missing = np.isnan(counts)
-        mean = counts.sum(axis=1, where=~missing) / np.maximum((~missing).sum(axis=1), 1)
-        np.copyto(counts, mean[:, None], where=missing)
+        mean = called_mean(counts)
+        np.copyto(counts, mean[:, None], where=np.isnan(counts))
         counts[mean > 1] = 2 - counts[mean > 1]
-        return counts[place], np.where(mean > 1, -1.0, 1.0)[place]
+        return counts, np.where(mean > 1, -1.0, 1.0)
 
     def _basis_with_sex(self) -> Basis:
         sex = self.cohort.samples.sex
         columns = [*self._design.basis.vectors[1:], 1.0 * (sex == MALE), 1.0 * (sex == UNKNOWN_SEX)]
         return orthonormal_basis({str(number): values for number, values in enumerate(columns)}, len(sex))
+
+
+def read_counts(cohort: Cohort, indices: Integers) -> Floats:
+    """ALT counts or dosages of the variants at these indices, which can be in any order."""
+    distinct, place = np.unique(indices, return_inverse=True)
+    return cohort.read_dosages(distinct)[place].astype(np.float64)
+
+
+def called_mean(counts: Floats) -> Floats:
+    """0 for a variant with no call."""
+    called = ~np.isnan(counts)
+    return np.asarray(counts.sum(axis=1, where=called) / np.maximum(called.sum(axis=1), 1))
 
 
 def _first_identical(columns: Floats) -> Integers:

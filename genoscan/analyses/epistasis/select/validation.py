@@ -159,7 +159,9 @@ class Validator:
         model = self._model
         members = members.with_columns(index=self._variants["index"].gather(members["row"]))
         cohort = model.cohort.with_variants(flagged(model.cohort, members["index"].to_numpy()))
-        testable = np.flatnonzero(cohort.variant_mask)[~np.isnan(model.marginal_log_p(cohort, runtime))]
+        testable = np.flatnonzero(cohort.variant_mask)[
+            ~np.isnan(model.marginal_log_p(cohort, runtime, hard_calls=True))
+        ]
         for genes in gene_pairs:
             one, other = (np.intersect1d(members.filter(GENE=gene)["index"], testable) for gene in genes)
             if not len(one) or not len(other) or len(both := np.union1d(one, other)) < 2:
