@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from threading import Semaphore
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import deflate
 
@@ -20,6 +20,7 @@ _EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b000300000000000000
 _HEADER_BYTES, _MAX_BLOCK_BYTES = 18, 1 << 16
 _UNIT_BYTES = 4 << 20
 _UNIT_BLOCKS = _UNIT_BYTES // _MAX_BLOCK_BYTES
+_WHOLE = slice(0, None)
 # An index's virtual offsets: a block's place in the file, shifted up 16 bits, plus a place in its contents.
 Span = tuple[int, int]
 
@@ -65,15 +66,17 @@ class ByteStream:
     def _inflate(self, unit: _Unit) -> list[bytes]:
         with self._slots:
             try:
-                return [bytes(deflate.gzip_decompress(block))[part] for block, part in unit.blocks] or [unit.ready]
+                inflated = [(deflate.gzip_decompress(block), part) for block, part in unit.blocks]
             except (deflate.DeflateError, ValueError):
                 raise self._damaged() from None
+        # These are bytearrays, which a slice or a conversion would copy.
+        return [cast(bytes, data if part == _WHOLE else data[part]) for data, part in inflated] or [unit.ready]
 
     def _all_blocks(self) -> Iterator[tuple[bytes, slice]]:
         header, block = self._head, b""
         while header:
             block = self._read_block(header)
-            yield block, slice(None)
+            yield block, _WHOLE
             header = self._file.read(_HEADER_BYTES)
         self._check_end(block)
 

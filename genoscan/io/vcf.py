@@ -90,15 +90,13 @@ class VcfFile:
         def decode(records: Records) -> Batch:
             with slots:
                 data = b"".join(records.pieces)
-                return (
-                    decoder.decode_bcf(header.data, data, records.count) if header.is_bcf else decoder.decode_text(data)
-                )
+                return decoder.decode_bcf(header, data) if header.is_bcf else decoder.decode_text(data)
 
-        units = bcf_batches(body, self.path, header) if header.is_bcf else text_batches(body, self.path)
+        units = bcf_batches(body, self.path) if header.is_bcf else text_batches(body, self.path)
         counts_lines = not (header.is_bcf or indexed)
         done = header.data.count(b"\n") if counts_lines else 0
         try:
-            for batch in runtime.map(decode, units, label="", total=0, unit_memory=8 * BATCH_BYTES):
+            for batch in runtime.map(decode, units, label="", total=0, unit_memory=16 * BATCH_BYTES):
                 done += batch.lines
                 yield batch
         except BadRecordError as error:
@@ -141,6 +139,7 @@ class VcfFile:
             (multiallelic, "multiallelic record", "split into a variant for each ALT allele"),
             (tally[vcf_calls.HALF_AS_HAPLOID], "half-call", "on a male's X, on Y or on MT read as haploid"),
             (tally[vcf_calls.HALF_AS_MISSING], "half-call", "such as 0/. read as missing"),
+            (tally[vcf_calls.WITHOUT_ALT], "call", "of an ALT allele in a record that has none read as missing"),
             (tally[vcf_calls.POLYPLOID_CALLS], "call", "of more than two alleles read as missing"),
         ):
             if count:

@@ -1,9 +1,7 @@
 """Turns whole records of VCF text or of BCF into variants, packed calls and dosages."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +10,8 @@ from genoscan.data.genotypes import HARD_CALL_DISTANCE, word_count
 from genoscan.data.regions import MAX_POSITION, Region, in_regions, split_par
 from genoscan.data.samples import MALE, Samples
 from genoscan.data.variants import HUMAN_AUTOSOMES, Inheritance, contig_name, inheritance_of
+from genoscan.io.bcf import Site, read_records
+from genoscan.io.vcf_stream import Header
 from genoscan.kernels import vcf_calls
 from genoscan.kernels.packed import CALLS_PER_WORD
 from genoscan.runtime.arrays import Array, Integers, Mask, Words
@@ -26,7 +26,6 @@ _PROBLEMS = {
     vcf_calls.DS_RANGE: "a DS is not from 0 to 2, or from 0 to 1 where GT is haploid",
     vcf_calls.DS_SCALE: "there is no GT to show whether the DS of haploid samples runs to 1 or to 2",
 }
-_UNREADABLE = "the record cannot be decoded"
 
 
 class BadRecordError(Exception):
@@ -55,7 +54,7 @@ class Decoder:
 
     def decode_text(self, data: bytes) -> Batch:
         text = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(text == ord("\n"))
+        ends = np.fromiter(_newlines(data), np.int64)
         starts, count = np.concatenate([[0], ends[:-1] + 1]), len(ends)
         ends -= text[ends - 1] == ord("\r")
         lines = np.flatnonzero(ends > starts)
@@ -83,28 +82,20 @@ class Decoder:
             raise BadRecordError(sites["line"][bad], _PROBLEMS[problem])
         return batch
 
-    def decode_bcf(self, header: bytes, data: bytes, count: int) -> Batch:
-        records: list[tuple[tuple[str, ...], Array | None, Array | None]] = []
+    def decode_bcf(self, header: Header, data: bytes) -> Batch:
+        records: list[tuple[Site, dict[str, Array]]] = []
         try:
-            for record in _bcf_records(header + data):
-                site = record.CHROM, str(record.POS), record.ID or ".", record.REF, ",".join(record.ALT) or "."
-                genotypes = record.genotype.array() if "GT" in record.FORMAT else None
-                dosages = record.format("DS") if self.dosages and "DS" in record.FORMAT else None
-                records.append(((*site, ".", record.FILTER or "."), genotypes, dosages))
-        except (MemoryError, BadRecordError):
-            raise
-        except Exception:  # cyvcf2 raises this very class
-            raise BadRecordError(len(records), _UNREADABLE) from None
-        if len(records) != count:
-            raise BadRecordError(len(records), _UNREADABLE)
+            records.extend(read_records(header, data))
+        except ValueError:
+            raise BadRecordError(len(records), "the record, or the header, is damaged") from None
+        count = len(records)
         table = pl.DataFrame([record[0] for record in records], schema=_SITE_COLUMNS, orient="row")
         sites = self._choose(table.with_columns(line=np.arange(count)))
         batch, haploids, row = self._empty_batch(sites, count), self._haploids(), 0
         alleles, codes = self._work_space()
         for line, alts, kind in zip(sites["line"], sites["alts"], self._kinds(sites), strict=True):
             rows = slice(row, row := row + max(alts, 1))
-            _, genotypes, dosages = records[line]
-            problem = _copy_bcf_fields(genotypes, dosages, haploids[kind], alleles, batch.dosages[rows], batch.tally)
+            problem = _copy_bcf_fields(records[line][1], haploids[kind], alleles, batch.dosages[rows], batch.tally)
             calls = batch.calls[rows].view(np.uint8)
             problem = problem or vcf_calls.pack_record(
                 alleles, alts, haploids[kind], codes, calls, batch.dosages[rows], HARD_CALL_DISTANCE, batch.tally
@@ -157,45 +148,32 @@ class Decoder:
         return haploids
 
 
-def _bcf_records(data: bytes) -> Iterator[Any]:
-    """htslib never gets a user's file name, which it might take for a URL."""
-    from cyvcf2 import cyvcf2
-
-    cyvcf2.set_htslib_log_level(0)
-    with tempfile.TemporaryFile() as file:
-        file.write(data)
-        file.seek(0)
-        reader = cyvcf2.VCF(f"/dev/fd/{file.fileno()}")
-        try:
-            yield from reader
-        finally:
-            reader.close()
+def _newlines(data: bytes) -> Iterator[int]:
+    at = -1
+    while (at := data.find(b"\n", at + 1)) >= 0:
+        yield at
 
 
-def _copy_bcf_fields(
-    genotypes: Array | None, given: Array | None, haploid: Mask, alleles: Array, dosages: Array, tally: Integers
-) -> int:
-    """Put cyvcf2's arrays as the text parser would. The last column of `genotypes` is the phase."""
-    alleles[0], alleles[1] = vcf_calls.DOT, vcf_calls.ABSENT
-    if genotypes is not None:
-        if len(genotypes) != len(haploid):
-            return vcf_calls.BAD_GT
+def _copy_bcf_fields(fields: dict[str, Array], haploid: Mask, alleles: Array, dosages: Array, tally: Integers) -> int:
+    """Put a BCF record's GT and DS where the text parser would."""
+    if (genotypes := fields.get("GT")) is None:
+        alleles[0], alleles[1] = vcf_calls.DOT, vcf_calls.ABSENT
+    elif genotypes.dtype.kind == "i":
         tally[vcf_calls.WITH_GT] += 1
-        ploidy = genotypes.shape[1] - 1
-        alleles[: min(ploidy, 2)] = np.maximum(genotypes[:, : min(ploidy, 2)].T, vcf_calls.ABSENT)
-        if ploidy > 2:
-            alleles[1, genotypes[:, 2] != vcf_calls.ABSENT] = vcf_calls.POLYPLOID
-    if given is not None:
+        vcf_calls.read_bcf_genotypes(genotypes.ravel(), np.iinfo(genotypes.dtype).min + 1, alleles)
+    else:
+        return vcf_calls.BAD_GT
+    if len(dosages) and (given := fields.get("DS")) is not None:
         tally[vcf_calls.WITH_DS] += 1
         if genotypes is None and haploid.any():
             return vcf_calls.DS_SCALE
-        if given.dtype.kind not in "fi":
+        if given.dtype.kind == "S":
             return vcf_calls.BAD_DS
-        # BCF's missing integers are the lowest ones.
-        with np.errstate(invalid="ignore"):
-            values = np.where(given > -(2**31) + 7, given, np.nan).T
-        if values.shape == dosages.shape:
-            dosages[:] = values
-        elif not np.isnan(values).all():
+        if given.dtype.kind == "i":
+            given = np.where(given > np.iinfo(given.dtype).min + 1, given, np.nan)
+        if given.T.shape == dosages.shape:
+            # BCF's missing values are signalling NaNs, which would trouble later sums.
+            np.copyto(dosages, given.T, where=~np.isnan(given.T))
+        elif not np.isnan(given).all():
             return vcf_calls.BAD_DS
     return vcf_calls.FINE

@@ -5,6 +5,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from genoscan.data.regions import BUILDS
@@ -12,9 +13,9 @@ from genoscan.data.variants import contig_name
 from genoscan.errors import InputError
 
 MAX_HEADER_BYTES = MAX_RECORD_BYTES = 256 << 20
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 4 << 20
 _BCF_MAGIC, _VCF_MAGIC = b"BCF\2", b"##fileformat=VCF"
-_BCF_PREAMBLE = 9
+_BCF_PREAMBLE, _BCF_FIXED_BYTES = 9, 24
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 
@@ -25,29 +26,45 @@ class Header:
     is_bcf: bool
     sample_ids: list[str]
 
-    def contigs(self) -> Iterator[dict[str, str]]:
-        for line in re.findall(rb"\n##contig=<([^\n]*)>", self.data):
-            yield dict(re.findall(r'(\w+)=("[^"]*"|[^,]*)', line.decode(errors="replace")))
+    @cached_property
+    def _meta(self) -> bytes:
+        return self.data[: self.data.rindex(b"\n#CHROM") + 1]
+
+    def _declared(self, kinds: bytes) -> Iterator[dict[str, str]]:
+        for line in re.findall(rb"\n##(?:%b)=<([^\n]*)>" % kinds, self._meta):
+            yield dict(re.findall(r'\b(\w+)=("(?:\\.|[^"\\])*"|[^,]*)', line.decode(errors="replace")))
+
+    def _numbered(self, kinds: bytes, numbers: dict[str, int]) -> dict[int, str]:
+        """A BCF's records and index know names by number: that of IDX, or else the order of first appearance."""
+        for one in self._declared(kinds):
+            number = one.get("IDX", "")[:10]
+            numbers.setdefault(one.get("ID", ""), int(number) if number.isdecimal() else len(numbers))
+        return {number: name for name, number in numbers.items()}
 
     def contig_numbers(self) -> dict[int, str]:
-        """As a BCF's records and index know them."""
-        return {
-            int(contig["IDX"]) if contig.get("IDX", "").isdecimal() else number: contig.get("ID", "")
-            for number, contig in enumerate(self.contigs())
-        }
+        return self._numbered(b"contig", {})
+
+    def format_numbers(self, *names: str) -> dict[int, str]:
+        return {key: name for key, name in self._numbered(b"FILTER|INFO|FORMAT", {"PASS": 0}).items() if name in names}
+
+    def bcf_without_samples(self) -> bytes:
+        text = self._meta[_BCF_PREAMBLE:] + "\t".join(_COLUMNS[:-1]).encode() + b"\n\0"
+        return self.data[:5] + len(text).to_bytes(4, "little") + text
 
     def build(self) -> str | None:
         """The human genome build, where the length of X shows it."""
-        lengths = {contig.get("length") for contig in self.contigs() if contig_name(contig.get("ID", "")) == "X"}
+        lengths = {
+            contig.get("length") for contig in self._declared(b"contig") if contig_name(contig.get("ID", "")) == "X"
+        }
         return next((name for name, build in BUILDS.items() if str(build.x_length) in lengths), None)
 
 
 @dataclass(frozen=True)
 class Records:
-    """Whole records, in pieces that a worker joins. `count` is known in advance only for BCF."""
+    """Whole records, in pieces that a worker joins."""
 
     pieces: list[bytes]
-    count: int = 0
+    # Progress is counted as the file is read, not here.
     size: int = 0
 
 
@@ -120,23 +137,22 @@ def text_batches(pieces: Iterator[bytes], path: Path) -> Iterator[Records]:
         yield Records(held)
 
 
-def bcf_batches(pieces: Iterator[bytes], path: Path, header: Header) -> Iterator[Records]:
-    # htslib reads the header again for each batch.
-    wanted = min(max(BATCH_BYTES, 64 * len(header.data)), 8 * BATCH_BYTES)
-    data, end, count = bytearray(), 0, 0
+def bcf_batches(pieces: Iterator[bytes], path: Path) -> Iterator[Records]:
+    data, end = bytearray(), 0
     for piece in pieces:
         data += piece
         while end + 8 <= len(data):
-            size = 8 + sum(struct.unpack_from("<II", data, end))
-            if not 32 <= size <= MAX_RECORD_BYTES:
+            shared, individual = struct.unpack_from("<II", data, end)
+            size = 8 + shared + individual
+            if shared < _BCF_FIXED_BYTES or size > MAX_RECORD_BYTES:
                 raise InputError(f"{path}: a record is damaged, or over the limit of {MAX_RECORD_BYTES >> 20} MiB.")
             if end + size > len(data):
                 break
-            end, count = end + size, count + 1
-        if end >= wanted:
-            yield Records([bytes(memoryview(data)[:end])], count)
-            data, end, count = data[end:], 0, 0
+            end += size
+        if end >= BATCH_BYTES:
+            yield Records([bytes(memoryview(data)[:end])])
+            data, end = data[end:], 0
     if end < len(data):
         raise InputError(f"{path}: the file ends inside a record, so it is cut short. Copy it again.")
-    if count:
-        yield Records([bytes(data)], count)
+    if data:
+        yield Records([bytes(data)])

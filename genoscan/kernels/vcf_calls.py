@@ -8,10 +8,10 @@ import numpy as np
 from genoscan.kernels.jit import helper, inline, kernel
 from genoscan.runtime.arrays import Array, Integers
 
-# The first two are cyvcf2's: a dot, and no allele at all in this place.
+# A dot; no allele at all in this place; and, in the second place, more alleles than two.
 DOT, ABSENT, POLYPLOID = -1, -2, -3
 # Places in a tally.
-HALF_AS_HAPLOID, HALF_AS_MISSING, POLYPLOID_CALLS, WITH_GT, WITH_DS, TALLIES = range(6)
+HALF_AS_HAPLOID, HALF_AS_MISSING, POLYPLOID_CALLS, WITHOUT_ALT, WITH_GT, WITH_DS, TALLIES = range(7)
 # What can be wrong with a record.
 FINE, BAD_WIDTH, BAD_GT, BAD_ALLELE, BAD_DS, DS_RANGE, DS_SCALE = range(7)
 
@@ -151,6 +151,30 @@ def _read_columns(text: Array, at: int, end: int, gt: int, ds: int, alleles: Arr
     return FINE if at == end + 1 else BAD_WIDTH
 
 
+@inline
+def _bcf_allele(value: int, end: int) -> int:
+    return ABSENT if value == end else max(min((value >> 1) - 1, _LARGEST), DOT)
+
+
+@kernel
+def read_bcf_genotypes(values: Array, end: int, alleles: Array) -> None:
+    """`values` has the same number for each sample, and `end` pads the shorter genotypes."""
+    first, second = alleles[0], alleles[1]
+    ploidy = len(values) // len(first)
+    if ploidy == 2:
+        # A constant stride lets this be vectorised.
+        for sample in range(len(first)):
+            first[sample] = _bcf_allele(values[np.uint64(2 * sample)], end)
+            second[sample] = _bcf_allele(values[np.uint64(2 * sample + 1)], end)
+        return
+    for sample in range(len(first)):
+        at = ploidy * sample
+        first[sample] = _bcf_allele(values[at], end)
+        second[sample] = (
+            ABSENT if ploidy == 1 else _bcf_allele(values[at + 1], end) if values[at + 2] == end else POLYPLOID
+        )
+
+
 @helper
 def _settle_ploidy(first: Array, second: Array, haploid: Array, dosages: Array, tally: Integers) -> None:
     """Make each call diploid or missing. `haploid` flags those for whom a half-call is a whole one."""
@@ -200,10 +224,16 @@ def pack_record(
         one, other = first[sample], second[sample]
         highest = max(highest, one, other)
         unusual |= ((one < 0) != (other < 0)) | (other < DOT)
-    if highest > alts:
+    if highest > max(alts, 1):
         return BAD_ALLELE
     if unusual:
         _settle_ploidy(first, second, haploid, dosages, tally)
+    if highest > alts:
+        # The specification's own examples have such calls where ALT is a dot.
+        for sample in range(len(first)):
+            if max(first[sample], second[sample]) > 0:
+                first[sample] = DOT
+                tally[WITHOUT_ALT] += 1
     quads = codes.view(np.uint32)
     for row in range(len(rows)):
         alt, packed = np.int16(row + 1), rows[row]

@@ -94,6 +94,10 @@ def test_half_calls_are_haploid_only_where_there_is_one_copy(tmp_path):
     np.testing.assert_array_equal(calls_of(source), [[NAN, NAN], [NAN, NAN], [2, NAN], [NAN, NAN], [2, 2], [2, 2]])
 
 
+def test_a_record_without_alt(tmp_path):
+    np.testing.assert_array_equal(calls_of(load(tmp_path, [("1", 9, ".", "GT", ["0/1", "0/0"])])), [[NAN, 0]])
+
+
 def test_the_header_shows_the_build(tmp_path):
     (tmp_path / "in.vcf").write_text(vcf_text([("X", 2_700_000, "C", "GT", ["0/1"])], "a", ["X,length=156040895"]))
     found = [VcfFile(tmp_path / "in.vcf", build=build).contigs.names[0] for build in (None, "b37", "none")]
@@ -129,7 +133,6 @@ def test_dosages(tmp_path):
         (("1", 9, "C", "GT", ["0/1", "A/C"]), "not a genotype"),
         (("1", 9, "C", "GT", ["0/1", "0/2"]), "not in ALT"),
         (("1", 9, "C", "GT", ["0/1", "0/65537"]), "not in ALT"),
-        (("1", 9, ".", "GT", ["0/1", "0/0"]), "not in ALT"),
         (("1", "x", "C", "GT", ["0/1", "0/1"]), "POS"),
         (("1", 9, "C,", "GT", ["0/1", "0/1"]), "is empty"),
         (("1", 9, ",".join("C" * 10_001), "GT", ["0/1", "0/1"]), "10,000 ALT"),

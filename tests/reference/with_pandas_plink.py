@@ -3,7 +3,7 @@
 import numpy as np
 from pandas_plink import read_plink1_bin
 
-from genoscan.data.genotypes import unpack
+from genoscan.data.genotypes import ArrayGenotypes, unpack
 from genoscan.io.bed import BedFile
 from tests.support import COHORT
 
@@ -14,3 +14,7 @@ def test_pandas_plink_reads_the_same_genotypes(genotypes):
         source = BedFile(prefix)
         ours = unpack(source.read(np.arange(theirs.shape[1])))[:, : len(source.samples)]
         np.testing.assert_array_equal(ours, theirs.values.T)
+        adopted, every = ArrayGenotypes.from_pandas_plink(theirs), np.arange(theirs.shape[1])
+        np.testing.assert_array_equal(adopted.read(every), source.read(every))
+        assert adopted.samples.table.equals(source.samples.table)
+        assert adopted.variants(every).equals(source.variants(every))
