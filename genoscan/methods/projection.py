@@ -10,6 +10,7 @@ from genoscan.kernels.linear import Solutions
 from genoscan.kernels.packed import CALLS_PER_WORD
 from genoscan.methods.terms import Terms
 from genoscan.runtime.arrays import Array, Floats, Integers, Words, aligned_zeros, round_up
+from genoscan.stats.basis import Basis
 
 
 class Projection:
@@ -76,6 +77,14 @@ class Projection:
             return total[:, None, None]
         factors = 1 + len(self._terms.modifiers)
         return _sums(block, values, self._factor_products)[:, : factors**2].reshape(-1, factors, factors)
+
+
+def weighted_projection(basis: Basis, response: Floats, terms: Terms, root_weights: Floats) -> tuple[Projection, float]:
+    """`response` already includes the weights. Also gives the length by which its residuals were divided."""
+    weighted = Basis(np.ascontiguousarray(np.linalg.qr((basis.vectors * root_weights).T)[0].T), {})
+    residuals = weighted.residuals(response)
+    length = float(np.linalg.norm(residuals))
+    return Projection(weighted.vectors, residuals[None] / length, terms, root_weights), length
 
 
 def _by_sample(rows: Floats) -> Floats:

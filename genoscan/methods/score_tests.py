@@ -3,7 +3,7 @@
 import numpy as np
 
 from genoscan.data.genotypes import count_genotypes, sample_flags
-from genoscan.methods.projection import Projection
+from genoscan.methods.projection import Projection, weighted_projection
 from genoscan.methods.terms import ADDITIVE, Terms
 from genoscan.methods.variant_fits import NORMAL_95, Note, VariantFits, first_note
 from genoscan.runtime.arrays import Array, Floats, Words
@@ -23,10 +23,7 @@ def null_deviation(risk: Floats) -> Floats:
 def score_projection(basis: Basis, outcome: Floats, risk: Floats, terms: Terms) -> tuple[Projection, float]:
     """The weighted regression whose scores, times the returned length, are the logistic model's standardised ones."""
     deviation = null_deviation(risk)
-    weighted = Basis(np.ascontiguousarray(np.linalg.qr((basis.vectors * deviation).T)[0].T), {})
-    pearson = weighted.residuals((outcome - risk) / deviation)
-    length = float(np.linalg.norm(pearson))
-    return Projection(weighted.vectors, pearson[None] / length, terms, deviation), length
+    return weighted_projection(basis, (outcome - risk) / deviation, terms, deviation)
 
 
 class ScoreTests:

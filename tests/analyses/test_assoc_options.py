@@ -2,6 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy import optimize, special, stats
 
@@ -202,10 +204,23 @@ def test_a_site_without_controls_leaves_the_limit_of_the_plain_test(test):
 @pytest.mark.parametrize("options", [{"model": "genotypic"}, {"interaction": "c0"}, {"model": "dominant"}])
 def test_skewed_traits_keep_their_guard(options):
     counts, values, columns = study(10, False, covariates=1)
-    values = np.exp(values)
+    # Skewed, with a variance that the covariate does not change.
+    values = np.random.default_rng(1).permutation(np.exp(values))
     raw = run(counts, values, columns, **options)
     ranked = run(counts, stats.norm.ppf((stats.rankdata(values) - 0.5) / 700), columns, **options)
     np.testing.assert_allclose(raw["P"], np.maximum(raw["P_NOMINAL"], ranked["P_NOMINAL"]), rtol=1e-8)
+
+
+def test_an_interaction_must_also_pass_a_weighted_fit_where_variances_differ():
+    counts, values, _ = study(15, False, covariates=0, effect=0)
+    exposed = np.arange(700) < 150
+    values[exposed] *= 1.5
+    found = run(counts, values, [exposed * 1.0], interaction="c0")
+    weights = np.where(exposed, 1 / values[exposed].var(), 1 / values[~exposed].var())
+    designs = [np.column_stack([np.ones(700), exposed, row, row * exposed]) for row in counts]
+    weighted = [sm.WLS(values, design, weights, missing="drop").fit().pvalues[-1] for design in designs]
+    np.testing.assert_allclose(found["P"], np.maximum(found["P_NOMINAL"].to_numpy(), weighted), rtol=0.01)
+    assert (found["P"] > 1.2 * found["P_NOMINAL"]).any()
 
 
 @both_kinds
@@ -263,6 +278,22 @@ def test_clumps_match_a_greedy_loop(rule):
     assert [set(text.split(",")) if text else set() for text in found["MEMBERS"]] == list(expected.values())
     assert found["N_MEMBERS"].to_list() == list(map(len, expected.values()))
     assert found["N_MEMBERS"].sum() > 10
+
+
+@pytest.mark.parametrize("test", ["linear", "wald", "lrt", "firth", "score"])
+@given(st.integers(0, 2**32), st.integers(8, 40), st.sampled_from(list(CODINGS)), st.booleans(), st.booleans())
+def test_tiny_cohorts_give_a_p_value_or_a_reason(test, seed, samples, model, dosages, interacting):
+    random = np.random.default_rng(seed)
+    counts = random_genotypes(random, 12, samples, frequency=(0, 1), missing=random.choice([0, 0.5]))
+    values = np.append([0, 1, 0, 1], random.random(samples - 4) < random.random())
+    columns = [np.append([0, 0, 1, 1], random.integers(0, 2, samples - 4)), random.normal(size=samples)]
+    options = {"test": test, "model": "dominant"} if test == "score" else {"model": model}
+    options |= {"test": test, "binary": True} if test != "linear" else {}
+    options |= {"interaction": "c0"} if interacting and test != "score" else {"permutations": 9}
+    found = run(counts, values, columns[: 1 + seed % 2], source={"dosages": dosages}, **options)
+    fitted = found["NOTE"].fill_null("FIRTH") == "FIRTH"
+    for name in {"BETA", "SE", "STAT", "P", "P_NOMINAL", "P_MAXT"} & set(found.columns):
+        assert found[name].is_finite().fill_null(False).equals(fitted), name
 
 
 def test_conditioning_finds_filtered_variants_and_refuses_unclear_ids():

@@ -1,14 +1,14 @@
 from tests.bench.harness import THREADS, benchmark, cohort, compare
 
 
-def beside_plink(work, prefix, trait, target="", covariates=True):
+def beside_plink(work, prefix, trait, target="", covariates=True, ours="", glm=""):
     shared = f"--bfile {prefix} --pheno {prefix}.pheno.tsv --pheno-name {trait} --threads {THREADS} --out out"
     shared += f" --covar {prefix}.covar.tsv" if covariates else ""
     # Left in, the .fam's trait would be a second regression.
     compare(
         work,
-        f"assoc {shared}",
-        f"plink2 {shared} --no-psam-pheno --glm omit-ref hide-covar allow-no-covars",
+        f"assoc {shared} {ours}",
+        f"plink2 {shared} --no-psam-pheno --glm omit-ref hide-covar allow-no-covars {glm}",
         target,
     )
 
@@ -39,6 +39,28 @@ def assoc_other_shapes():
     beside_plink("Linear, 2,002 x 500,000", cohort(2002, 500_000), "QT")
     beside_plink("Logistic, 200,000 x 5,000", cohort(200_000, 5000), "CC")
     beside_plink("Linear, 200,000 x 5,000", cohort(200_000, 5000), "QT")
+
+
+@benchmark
+def assoc_options():
+    prefix = cohort(20_000, 5000)
+    interaction = "--interaction COV1", "interaction --parameters 1-12"
+    beside_plink("Firth, 20,000 x 5,000", prefix, "CC", "2x", ours="--test firth", glm="firth")
+    beside_plink("Score beside Wald, 20,000 x 5,000", prefix, "CC", "2x", ours="--test score")
+    for kind, trait, data in (("Logistic", "CC", prefix), ("Linear", "QT", cohort(20_000, 100_000))):
+        size = "20,000 x 5,000" if data == prefix else "20,000 x 100,000"
+        beside_plink(f"{kind}, genotypic, {size}", data, trait, "2x", ours="--model genotypic", glm="genotypic")
+        beside_plink(f"{kind}, interaction, {size}", data, trait, "2x", ours=interaction[0], glm=interaction[1])
+
+
+@benchmark
+def assoc_permutation():
+    shared = f"--bfile {cohort(2002, 40_000)} --threads {THREADS} --out out"
+    compare(
+        "Max-T, 2,002 x 40,000, 5,000 permutations",
+        f"assoc {shared} --test score --perm 5000",
+        f"plink1.9 {shared} --allow-no-sex --model trend-only mperm=5000",
+    )
 
 
 @benchmark

@@ -67,6 +67,27 @@ def test_agrees_with_plink2(option, genotypes, tmp_path):
         np.testing.assert_allclose(ours["P_NOMINAL"].filter(fitted).log(), row["P"].log(), rtol=slack, atol=slack)
 
 
+@pytest.mark.parametrize("model", ["additive", "dominant"])
+def test_dosages_agree_with_plink2(model, genotypes, tmp_path):
+    vcf = genotypes / "vcf-real-small/CFH.phase1.dosage.vcf.gz"
+    random, ids = np.random.default_rng(1), peer("bcftools", "query", "-l", vcf).split()
+    table = {"#IID": ids, "q": random.normal(size=85), "b": random.integers(1, 3, 85), "c": random.normal(size=85)}
+    pl.DataFrame(table).write_csv(path := tmp_path / "table.tsv", separator="\t")
+    shared = ["--pheno", path, "--pheno-name", "q,b", "--covar", path, "--covar-name", "c", "--out", tmp_path / "a"]
+    genoscan("assoc", "--vcf", vcf, "--dosage", "DS", *shared, "--model", model)
+    peer("plink2", "--vcf", vcf, "dosage=DS", *shared, *GLM.split(), "hide-covar", *[model][: model != "additive"])
+    for trait, names in (("q", ("A1_FREQ", "BETA", "SE")), ("b", ("A1_FREQ", "BETA"))):
+        ours, theirs = (
+            read_result(tmp_path / f"a.{trait}.assoc.tsv"),
+            read_result(next(tmp_path.glob(f"a.{trait}.glm*"))),
+        )
+        assert ours["OBS_CT"].equals(theirs["OBS_CT"])
+        # PLINK keeps dosages to 1 / 16,384, which shows where only traces of an allele are left.
+        common = theirs["A1_FREQ"].is_between(0.05, 0.8) & (theirs["SE"] < 2).fill_null(False)
+        assert common.sum() > 30
+        np.testing.assert_allclose(ours.filter(common)[names], theirs.filter(common)[names], rtol=1e-3, atol=2e-4)
+
+
 def asthma_row(genotypes, covariates=(), **method):
     cohort = Cohort(BedFile(genotypes / "asthma/asthma"))
     table = pl.read_csv(genotypes / "asthma/pheno_covar.tsv", separator="\t", null_values="NA")

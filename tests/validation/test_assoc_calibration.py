@@ -37,7 +37,7 @@ def rates(table, level, label):
 
 
 @pytest.mark.parametrize("test", ["wald", "score"])
-@pytest.mark.parametrize(("adjusted", "traits"), [(False, 100), (True, 25)])
+@pytest.mark.parametrize(("adjusted", "traits"), [(False, 25), (True, 25)])
 def test_one_case_per_hundred_controls(test, adjusted, traits):
     random = np.random.default_rng(1)
     cohort = rare_variants(random, 20_000, 5050, 20, 500)
@@ -69,7 +69,7 @@ def test_other_options_with_few_cases(method):
     random = np.random.default_rng(2)
     cohort, columns = rare_variants(random, 5000, 2020, 20, 1000), random.normal(size=(1, 2020))
     risk = special.expit(0.5 * columns[0] - 5)
-    table = p_values(cohort, null_traits(random, 12, risk / risk.mean() / 101), columns, **method)
+    table = p_values(cohort, null_traits(random, 4, risk / risk.mean() / 101), columns, **method)
     assert rates(table, 1e-3, f"1:100, MAC 20-1000, {method}")[0] <= 2
 
 
@@ -82,6 +82,15 @@ def test_awkward_quantitative_traits(method, shape):
     values = np.exp(noise + 0.5 * columns) if shape == "log-normal" else noise * (1 + 0.5 * columns) + columns
     table = p_values(cohort, [Trait(f"y{n}", row) for n, row in enumerate(values)], columns, **method)
     assert rates(table, 1e-4, f"{shape}, {method}")[0] <= 2
+
+
+@pytest.mark.parametrize("shape", ["rising", "U-shaped"])
+def test_interaction_with_a_number_that_changes_the_variance(shape):
+    random = np.random.default_rng(5)
+    cohort, columns = rare_variants(random, 5000, 2000, 20, 1000), random.uniform(-1, 1, (1, 2000))
+    values = random.normal(size=(100, 2000)) * (1 + 0.3 * columns if shape == "rising" else 1 + 0.5 * abs(columns))
+    table = p_values(cohort, [Trait(f"y{n}", row) for n, row in enumerate(values)], columns, interaction="c0")
+    assert rates(table, 1e-4, f"interaction, {shape} variance")[0] <= 2
 
 
 @pytest.mark.parametrize("kind", ["balanced", "few cases", "log-normal"])

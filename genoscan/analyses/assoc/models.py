@@ -120,13 +120,20 @@ def _groups_on(
     if measured := [trait for trait in traits if not trait.binary]:
         twins = [normalised_twin(trait.values, basis) if trait.name in skewed else None for trait in measured]
         tests = LinearTests(basis, [trait.values for trait in measured], twins, terms)
+        for place, trait in enumerate(measured):
+            if tests.reweights(place):
+                log.info(
+                    "%s: its variance depends on the interacting covariate%s, so P is at least a weighted fit's.",
+                    trait.name,
+                    _where(inheritance),
+                )
         groups.append(TraitGroup(inheritance, design, SampleSelector(design.samples), terms, measured, twins, tests))
     return [group for group in groups if group]
 
 
 def _binary_group(inheritance: Inheritance, design: Design, terms: Terms, trait: Trait, test: str) -> TraitGroup | None:
     null = LogisticModel(design.basis, trait.values)
-    where = "" if inheritance is Inheritance.AUTOSOMAL else f" on {inheritance.name}"
+    where = _where(inheritance)
     if test in ("lrt", "score") and null.determined.any():
         # These two tests have a limit under such separation, which is their value in the other samples.
         lost, kept = counted(int(null.determined.sum()), "sample"), ~null.determined
@@ -145,6 +152,10 @@ def _binary_group(inheritance: Inheritance, design: Design, terms: Terms, trait:
     else:
         tests = LogisticTests(design.basis, trait.values, terms, test, null)
     return TraitGroup(inheritance, design, SampleSelector(design.samples), terms, [trait], [None], tests)
+
+
+def _where(inheritance: Inheritance) -> str:
+    return "" if inheritance is Inheritance.AUTOSOMAL else f" on {inheritance.name}"
 
 
 def read_genotypes(cohort: Cohort, indices: Array) -> Array:
