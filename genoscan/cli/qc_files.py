@@ -17,10 +17,13 @@ from genoscan.io.bed import write_fileset
 from genoscan.io.columns import Coding, parse_trait
 from genoscan.io.outputs import Outputs
 from genoscan.io.results import TableWriter
+from genoscan.methods.variant_names import FULL_NAME, name_hashes, shared_ids, variant_names
 from genoscan.runtime.arrays import Mask, Words
 from genoscan.runtime.log import counted, log
 
 _MORE_FILES = ("king_cutoff", "make_king_table", "indep_pairwise", "pca", "make_bed")
+# A fileset that has lost its higher chromosomes would be read as human, with these as X, Y, XY and MT.
+_HUMAN_CODES = ["23", "24", "25", "26"]
 # Formatting has a cost for each column of each call, which small blocks would pay too often.
 _ROWS_PER_WRITE = 20_000
 
@@ -33,7 +36,7 @@ def run_qc(run: Run) -> None:
         raise InputError("--out - streams only the table of variants. These options write more, so give a prefix.")
     cohort, status, fam_trait = _load(run)
     if run.options["make_bed"]:
-        _check_fam_ids(cohort)
+        _refuse_spaces(cohort.samples.table.select("IID"), ".fam", "bcftools reheader -s")
     pairs = (
         TableWriter(outputs.open(".kinship.tsv")) if checks.make_king_table or checks.king_cutoff is not None else None
     )
@@ -49,6 +52,8 @@ def run_qc(run: Run) -> None:
     if run.options["make_bed"]:
         if cohort.has_dosages:
             log.warning("A .bed file holds hard calls, not dosages.")
+        if cohort.source.contigs.names.is_in(_HUMAN_CODES).any():
+            log.warning("Chromosomes 23 to 26 are autosomes here. Give --chr-set when you read the new fileset.")
         write_fileset(outputs, cohort.samples, fam_trait, blocks)
     for _ in blocks:
         pass
@@ -76,8 +81,9 @@ def _load(run: Run) -> tuple[Cohort, Trait | None, pl.Series]:
     if options["pheno"] or options["pheno_name"]:
         study = load_study(run)
         cohort, trait = study.cohort, next((trait for trait in study.traits if trait.binary), study.traits[0])
-        values = pl.Series(trait.values, nan_to_null=True)
-        cells = (values + 1).cast(pl.Int8) if trait.binary else values
+        cells = _fam_cells(trait)
+        if options["make_bed"]:
+            _describe_fam_trait(trait)
     else:
         cohort, column = load_cohort(run)
         cells = column.cells
@@ -90,8 +96,9 @@ def _load(run: Run) -> tuple[Cohort, Trait | None, pl.Series]:
                 raise
             log.warning("Cases and controls are not compared. %s", error)
             return cohort, None, cells
-        if trait.binary:
-            cells = pl.Series(trait.values + 1, nan_to_null=True).cast(pl.Int8)
+        # Unless the user has said how it is coded, a 0 that reads as missing may be a control or a measurement.
+        if trait.binary and (coding.zero_one or coding.case_label):
+            cells = _fam_cells(trait)
     if not trait.binary or np.isnan(trait.values).all():
         return cohort, None, cells
     cases, controls = (int(np.count_nonzero(trait.values == value)) for value in (1, 0))
@@ -99,13 +106,29 @@ def _load(run: Run) -> tuple[Cohort, Trait | None, pl.Series]:
     return cohort, trait, cells
 
 
-def _check_fam_ids(cohort: Cohort) -> None:
-    ids = cohort.samples.table["IID"]
-    if len(spaced := ids.filter(ids.str.contains(r"[ \t]"))):
-        raise InputError(
-            f"--make-bed cannot write the sample {spaced[0]!r}: a .fam allows no space in an ID. "
-            "Rename it first, as bcftools reheader -s does."
-        )
+def _fam_cells(trait: Trait) -> pl.Series:
+    """A missing measurement is NA, since -9 could be a real one."""
+    values = pl.Series(trait.values, nan_to_null=True)
+    return (values + 1).cast(pl.Int8) if trait.binary else values.cast(pl.String).fill_null("NA")
+
+
+def _describe_fam_trait(trait: Trait) -> None:
+    log.info("The new .fam's trait is %s.", trait.name)
+    known = trait.values[~np.isnan(trait.values)]
+    if not trait.binary and np.isin(known, (0, 1, 2)).all():
+        log.warning("In a .fam, %s looks like case/control status. Read it with --trait-type quantitative.", trait.name)
+    if (known == -9).any():
+        log.warning("%s has real values of -9. Read the new .fam with --minus-nine value.", trait.name)
+
+
+def _refuse_spaces(names: pl.DataFrame, suffix: str, remedy: str) -> None:
+    """A VCF's names may have spaces, which would shift the fields of a .fam or .bim."""
+    for column in names:
+        if len(spaced := column.filter(column.str.contains(" ", literal=True))):
+            raise InputError(
+                f"--make-bed cannot write the {column.name} {spaced[0]!r}: a {suffix} allows no space in one. "
+                f"Rename it first, as {remedy} does."
+            )
 
 
 def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, Words]]:
@@ -113,6 +136,8 @@ def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, 
     writer = run.outputs.main_table(".variants.tsv")
     waiting: list[pl.DataFrame] = []
     for _, table, block in summary.variants(run.runtime):
+        if run.options["make_bed"] and run.options["vcf"]:
+            _refuse_spaces(table.select("CHROM", "ID", "REF", "ALT"), ".bim", "bcftools annotate")
         if sum(map(len, waiting)) >= _ROWS_PER_WRITE:
             writer.write(pl.concat(waiting, rechunk=True))
             waiting.clear()
@@ -124,8 +149,7 @@ def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, 
 def _write_structure(outputs: Outputs, cleaned: Cleaned) -> None:
     cohort = cleaned.cohort
     if cleaned.independent is not None:
-        _write_ids(outputs, ".prune.in", cohort, cleaned.independent)
-        _write_ids(outputs, ".prune.out", cohort, ~cleaned.independent)
+        _write_pruned(outputs, cohort, cleaned.independent)
     if components := cleaned.components:
         names = [f"PC{number + 1}" for number in range(len(components.values))]
         scores = pl.DataFrame(dict(zip(names, components.vectors, strict=True)))
@@ -135,6 +159,13 @@ def _write_structure(outputs: Outputs, cleaned: Cleaned) -> None:
         )
 
 
-def _write_ids(outputs: Outputs, suffix: str, cohort: Cohort, wanted: Mask) -> None:
-    file = outputs.open(suffix)
-    file.writelines(f"{name}\n".encode() for name in cohort.variant_ids(cohort.variant_mask & wanted))
+def _write_pruned(outputs: Outputs, cohort: Cohort, independent: Mask) -> None:
+    """Each name must give --extract one variant, or it would undo the pruning."""
+    shared = shared_ids(cohort)
+    for suffix, wanted in ((".prune.in", independent), (".prune.out", ~independent)):
+        outputs.open(suffix).writelines(f"{name}\n".encode() for name in variant_names(cohort, wanted, shared))
+    if not (count := int(np.count_nonzero(shared & cohort.variant_mask))):
+        return
+    log.info("The pruning lists name %s with a shared ID as ID@CHROM:POS:REF:ALT.", counted(count, "variant"))
+    if pl.Series(name_hashes(cohort.with_variants(shared), FULL_NAME)).is_duplicated().any():
+        log.warning("Some variants share an ID, a position and alleles. --extract and --exclude take them together.")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -13,9 +14,10 @@ from genoscan.data.samples import MALE
 from genoscan.data.variants import contig_name
 from genoscan.errors import InputError
 from genoscan.methods.variant_counts import CountedBlock, SampleGroup, missing_by_sample
+from genoscan.methods.variant_names import FULL_NAME, variant_names
 from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 from genoscan.runtime.executor import Runtime
-from genoscan.runtime.log import log, log_dropped
+from genoscan.runtime.log import counted, log, log_dropped
 
 # A rate that equals its threshold passes, whichever way either was rounded.
 _SLACK = 1e-12
@@ -52,7 +54,8 @@ def apply_filters(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort:
     if filters.remove is not None:
         cohort = drop_samples(cohort, filters.remove[cohort.sample_mask], "in --remove")
     if filters.mind is not None:
-        missing, possible = sample_missingness(cohort, runtime)
+        blocks = cohort.map_blocks(partial(_missing_in_block, cohort), runtime, "Checking samples")
+        missing, possible = reduce(np.add, blocks)
         failed = exceeds(missing, possible * filters.mind)
         cohort = drop_samples(cohort, failed, f"missing rate above --mind {filters.mind:g}")
     return _by_statistics(cohort, filters, runtime)
@@ -68,7 +71,7 @@ def is_significant(log_p: Floats, limit: float) -> Mask:
 
 def drop_samples(cohort: Cohort, dropped: Mask, reason: str) -> Cohort:
     if dropped.all():
-        raise InputError(f"No sample is left: the last {len(dropped):,} were dropped ({reason}).")
+        raise InputError(f"No sample is left after dropping {counted(len(dropped), 'sample')} ({reason}).")
     log_dropped(int(dropped.sum()), "sample", reason, cohort.samples.labels(dropped))
     return cohort.with_samples(~dropped)
 
@@ -78,16 +81,9 @@ def drop_variants(cohort: Cohort, dropped: Mask, reason: str, *, listed: bool = 
     dropped = dropped & cohort.variant_mask
     count = int(np.count_nonzero(dropped))
     if count == cohort.variant_count:
-        raise InputError(f"No variant is left: the last {count:,} were dropped ({reason}).")
-    log_dropped(count, "variant", reason, cohort.variant_ids(dropped) if listed else ())
+        raise InputError(f"No variant is left after dropping {counted(count, 'variant')} ({reason}).")
+    log_dropped(count, "variant", reason, variant_names(cohort, dropped) if listed else ())
     return cohort.with_variants(~dropped) if count else cohort
-
-
-def sample_missingness(cohort: Cohort, runtime: Runtime) -> tuple[Integers, Integers]:
-    """Each sample's missing calls, and the calls it could have. Y counts for males only."""
-    blocks = cohort.map_blocks(partial(_missing_in_block, cohort), runtime, "Checking samples")
-    missing, possible = reduce(np.add, blocks)
-    return missing, possible
 
 
 def _missing_in_block(cohort: Cohort, unit: VariantBlock) -> Integers:
@@ -115,9 +111,10 @@ def _on_chromosomes(cohort: Cohort, wanted: tuple[str, ...]) -> Cohort:
 
 def _named(cohort: Cohort, ids: frozenset[str], option: str) -> Mask:
     named = np.zeros(len(cohort.variant_mask), bool)
-    for block in cohort.blocks():
-        named[block.indices] = [name in ids for name in cohort.variants(block.indices)["ID"].to_list()]
-    log.info("%s lists %s IDs, which match %s variants.", option, f"{len(ids):,}", f"{named.sum():,}")
+    forms = [pl.col("ID"), FULL_NAME] if any("@" in name for name in ids) else [pl.col("ID")]
+    for block, form in product(cohort.blocks(), forms):
+        named[block.indices] |= [name in ids for name in cohort.variants(block.indices).select(form).to_series()]
+    log.info("%s lists %s, matching %s.", option, counted(len(ids), "ID"), counted(int(named.sum()), "variant"))
     if ids and not named.any():
         own: pl.Series = cohort.variants(next(cohort.blocks()).indices[:3])["ID"]
         problem = f"{option} matches no variant. It has IDs like {sorted(ids)[:3]}; the genotypes have {own.to_list()}."

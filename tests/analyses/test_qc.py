@@ -143,3 +143,21 @@ def test_impossible_checks_are_refused(checks, message):
     variants = variant_table(["1"] * 5).reverse().with_columns(ID=pl.format("v{}", 6 - pl.col("POS")))
     with pytest.raises(InputError, match=message):
         clean(cohort_of(random_genotypes(np.random.default_rng(1), 5, 60), variants=variants), checks)
+
+
+@pytest.mark.parametrize(
+    ("checks", "message"),
+    [
+        (Checks(pca=1), "that vary in founders"),
+        (Checks(pca=1, indep_pairwise=Pruning(5, 1, 0.2)), "--indep-pairwise leaves no autosomal variant"),
+    ],
+)
+def test_components_say_why_they_have_no_variants(checks, message):
+    with pytest.raises(InputError, match=message):
+        clean(cohort_of(np.array([[0.0] * 4, [np.nan] * 4])), checks)
+
+
+def test_samples_without_an_inbreeding_coefficient_say_why():
+    summary = Summary(cohort_of(np.array([[np.nan, 0, 0, 0], [np.nan, np.nan, 1, 0]])))
+    list(summary.variants(Runtime()))
+    assert summary.samples()["NOTE"].to_list() == ["NO_CALLS", "NO_INFORMATIVE_CALLS", None, None]

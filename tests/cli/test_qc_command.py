@@ -1,6 +1,17 @@
+import numpy as np
+import polars as pl
 import pytest
 
-from tests.support import COHORT, TESTDATA, error_of, genoscan, read_result
+from tests.support import (
+    COHORT,
+    TESTDATA,
+    error_of,
+    genoscan,
+    random_genotypes,
+    read_result,
+    save_fileset,
+    variant_table,
+)
 
 
 def test_one_command_cleans_a_cohort_for_assoc(tmp_path):
@@ -56,3 +67,49 @@ def test_a_vcf_becomes_a_fileset_unless_its_ids_cannot(tmp_path):
     genoscan("qc", "--vcf", path, "--make-bed", "--out", out)
     assert out.with_suffix(".bed").read_bytes() == b"\x6c\x1b\x01\x06"
     assert out.with_suffix(".fam").read_text().split()[:6] == ["0", "007", "0", "0", "0", "-9"]
+    path.write_text(text.replace("\tv\t", "\tv 1\t"))
+    assert "'v 1'" in error_of("qc", "--vcf", path, "--make-bed", "--out", out)
+
+
+def test_pruning_lists_single_out_variants_with_missing_or_shared_ids(tmp_path):
+    counts = np.repeat(random_genotypes(np.random.default_rng(1), 3, 200, frequency=(0.3, 0.7)), 2, axis=0)
+    counts[5] = 0
+    variants = variant_table(["1"] * 6).with_columns(ID=pl.Series([".", ".", "a", "a", "b", "b"]))
+    prefix, out = save_fileset(tmp_path / "in", counts, ["-9"] * 200, variants=variants), tmp_path / "out"
+    genoscan("qc", "--bfile", prefix, "--maf", "--indep-pairwise", 10, 0.5, "--out", out)
+    names = (tmp_path / "out.prune.in").read_text().split()
+    assert [name[0] for name in names] == [".", "a", "b"]
+    genoscan("qc", "--bfile", prefix, "--extract", f"{out}.prune.in", "--out", out)
+    kept = read_result(f"{out}.variants.tsv")
+    assert [f"{name}@1:{position}:A:G" for name, position in kept.select("ID", "POS").iter_rows()] == names
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        ("0 1 2 NA", [], "0 1 2 NA"),
+        ("0 1 0 NA", ["--1"], "1 2 1 -9"),
+        ("1.50 -2.1234567890123456789 0 -9", [], "1.50 -2.1234567890123456789 0 -9"),
+        ("1 1 2 2", ["--pheno", "pheno.tsv"], "-8.12345678901234 -10.5 0.0 NA"),
+    ],
+)
+def test_make_bed_loses_nothing_of_a_trait(cells, options, expected, tmp_path):
+    save_fileset(tmp_path / "in", np.array([[0.0, 1, 2, 1]]), cells.split())
+    (tmp_path / "pheno.tsv").write_text("IID\ty\ns1\t-8.12345678901234\ns2\t-10.5\ns3\t0\n")
+    genoscan("qc", "--bfile", "in", *options, "--make-bed", "--out", "out", cwd=tmp_path)
+    assert (tmp_path / "out.fam").read_text().split()[5::6] == expected.split()
+
+
+def test_make_bed_warns_of_autosomes_that_would_read_back_as_x(tmp_path):
+    prefix = save_fileset(tmp_path / "in", np.eye(2), ["-9"] * 2, variants=variant_table(["23", "29"]))
+    done = genoscan("qc", "--bfile", prefix, "--chr", 23, "--make-bed", "--out", tmp_path / "out")
+    assert "Give --chr-set when you read the new fileset" in done.stderr
+
+
+def test_the_log_names_dropped_variants_that_have_no_id(tmp_path):
+    variants = variant_table(["1"] * 2).with_columns(ID=pl.lit("."))
+    prefix = save_fileset(tmp_path / "in", np.array([[0.0, 0], [0, 1]]), ["-9"] * 2, variants=variants)
+    assert "after dropping 1 variant (" in error_of(
+        "qc", "--bfile", prefix, "--maf", "--max-maf", 0.1, "--out", tmp_path / "out"
+    )
+    assert ".@1:1:A:G" in (tmp_path / "out.qc.failed.log").read_text()

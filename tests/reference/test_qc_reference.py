@@ -7,6 +7,7 @@ from genoscan.analyses.qc import Checks, Pruning, clean
 from genoscan.data.cohort import Cohort
 from genoscan.io.bed import BedFile
 from genoscan.methods.filters import Filters, apply_filters
+from genoscan.methods.variant_names import variant_names
 from genoscan.runtime.executor import Runtime
 from tests.families import family_cohort
 from tests.support import genoscan, peer, read_result, save_fileset
@@ -41,7 +42,7 @@ def assert_close(own, theirs, rtol=1e-5, atol=1e-9):
 
 
 def kept(cohort):
-    return cohort.samples.table["IID"].to_list(), list(cohort.variant_ids(cohort.variant_mask))
+    return cohort.samples.table["IID"].to_list(), list(variant_names(cohort, cohort.variant_mask))
 
 
 def test_variant_table_matches_plink2(reports):
@@ -161,7 +162,9 @@ def test_pruning_matches_plink2(families, genotypes, tmp_path, name, words, prun
     prefix = families if name == "families" else next((genotypes / name).glob("*.bed")).with_suffix("")
     peer("plink2", "--bfile", prefix, "--indep-pairwise", *words.split(), "--out", tmp_path / "peer")
     cleaned = clean(Cohort(BedFile(prefix)), Checks(indep_pairwise=pruning))
-    assert set(cleaned.cohort.variant_ids(cleaned.independent)) == set((tmp_path / "peer.prune.in").read_text().split())
+    assert set(variant_names(cleaned.cohort, cleaned.independent)) == set(
+        (tmp_path / "peer.prune.in").read_text().split()
+    )
 
 
 def test_components_of_hapmap_match_plink2(genotypes, tmp_path):

@@ -186,6 +186,12 @@ def _check_components(
     cohort: Cohort, checks: Checks, count: int, independent: Mask | None, runtime: Runtime
 ) -> tuple[Cohort, Components]:
     """The components are always those of the samples that remain."""
+    _autosomal(cohort, "--pca")
+    if independent is not None and Inheritance.AUTOSOMAL not in cohort.with_variants(independent).inheritances():
+        raise InputError(
+            "--indep-pairwise leaves no autosomal variant for --pca. It keeps none that is monomorphic in founders, "
+            "or on chromosome 0."
+        )
     rounds = 0
     while True:
         used = _autosomal(cohort if independent is None else cohort.with_variants(independent), "--pca")

@@ -90,13 +90,15 @@ def principal_components(cohort: Cohort, founders: Mask, count: int, *, seed: in
     """Frequencies come from the `founders`. Each component's largest entry is positive."""
     samples = len(cohort.samples)
     if count >= samples:
-        raise InputError(f"--pca {count} needs more than {counted(count, 'sample')}, and there are {samples:,}.")
+        raise InputError(f"--pca {count} needs more than {counted(count, 'sample')}, not {samples:,}. Ask for fewer.")
     basis_memory = 12 * samples * min(basis_size(count, COLUMNS), samples)
     runtime.workers(basis_memory)
     matrix = _Relationships(cohort, founders, replace(runtime, memory=runtime.memory - basis_memory))
     with threadpool_limits(1), runtime.progress("Principal components", 1) as advance:
         values, vectors = leading_eigenpairs(matrix.multiply, samples, count, width=COLUMNS, seed=seed)
         advance(1)
+    if not matrix.varying:
+        raise InputError("--pca needs autosomal variants that vary in founders, and there are none.")
     if (rank := int(np.count_nonzero(values > 1e-6 * values[0]))) < count:
         raise InputError(f"The genotypes have only {counted(rank, 'principal component')}. Lower --pca {count}.")
     log.info("Principal components: %s and %s.", counted(samples, "sample"), counted(matrix.varying, "variant"))

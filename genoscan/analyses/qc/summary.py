@@ -88,11 +88,13 @@ class Summary:
             verdict = np.select([unknown, sex == recorded], ["UNKNOWN", "OK"], "MISMATCH")
             columns |= {"X_F": inbreeding, "SNP_SEX": sex, "SEX_CHECK": verdict}
         table = self._cohort.samples.table.select("FID", "IID", "SEX").hstack(pl.DataFrame(columns))
-        if not len(self.trios):
-            return table
-        members = self.trios.members.ravel()
-        errors = np.bincount(members, self._tally.mendel.ravel(), table.height)
-        return table.with_columns(_counts_where("MENDEL_ERRORS", errors, np.isin(np.arange(table.height), members)))
+        if len(self.trios):
+            members = self.trios.members.ravel()
+            errors = np.bincount(members, self._tally.mendel.ravel(), table.height)
+            in_trio = np.isin(np.arange(table.height), members)
+            table = table.with_columns(_counts_where("MENDEL_ERRORS", errors, in_trio))
+        no_calls = pl.when(pl.col("OBS_CT") == 0).then(pl.lit("NO_CALLS"))
+        return table.with_columns(NOTE=no_calls.when(pl.col("F").is_nan()).then(pl.lit("NO_INFORMATIVE_CALLS")))
 
     def _count(self, unit: VariantBlock) -> tuple[CountedBlock, pl.DataFrame, _Tally]:
         block = CountedBlock(self._cohort, unit.indices)
