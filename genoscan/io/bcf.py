@@ -1,5 +1,6 @@
 """BCF records. cyvcf2 reads the sites. The samples' arrays are used where they lie, which is ten times faster."""
 
+import ctypes
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -20,7 +21,8 @@ def read_records(header: Header, data: bytes) -> Iterator[tuple[Site, dict[str, 
     """Each record's first seven fields, and any GT and DS as (samples, values). Damage raises a ValueError."""
     from cyvcf2 import cyvcf2
 
-    cyvcf2.set_htslib_log_level(0)
+    # htslib would print its own errors. The cyvcf2 that runs on numpy 1 has no wrapper for this call.
+    ctypes.CDLL(cyvcf2.__file__).hts_set_log_level(0)
     view, wanted = memoryview(data), header.format_numbers("GT", "DS")
     bounds = list(_find_records(data))
     # htslib never gets a user's file name, which it might take for a URL.

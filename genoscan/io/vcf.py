@@ -140,6 +140,7 @@ class VcfFile:
             (tally[vcf_calls.HALF_AS_HAPLOID], "half-call", "on a male's X, on Y or on MT read as haploid"),
             (tally[vcf_calls.HALF_AS_MISSING], "half-call", "such as 0/. read as missing"),
             (tally[vcf_calls.WITHOUT_ALT], "call", "of an ALT allele in a record that has none read as missing"),
+            (tally[vcf_calls.PARTIAL_DS], "call", "with fewer DS values than ALT alleles read from GT instead"),
             (tally[vcf_calls.POLYPLOID_CALLS], "call", "of more than two alleles read as missing"),
         ):
             if count:

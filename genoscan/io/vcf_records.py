@@ -171,9 +171,9 @@ def _copy_bcf_fields(fields: dict[str, Array], haploid: Mask, alleles: Array, do
             return vcf_calls.BAD_DS
         if given.dtype.kind == "i":
             given = np.where(given > np.iinfo(given.dtype).min + 1, given, np.nan)
-        if given.T.shape == dosages.shape:
-            # BCF's missing values are signalling NaNs, which would trouble later sums.
-            np.copyto(dosages, given.T, where=~np.isnan(given.T))
-        elif not np.isnan(given).all():
+        given, extra = given.T[: len(dosages)], given.T[len(dosages) :]
+        if not np.isnan(extra).all():
             return vcf_calls.BAD_DS
+        # BCF's missing values are signalling NaNs, which would trouble later sums.
+        np.copyto(dosages[: len(given)], given, where=~np.isnan(given))
     return vcf_calls.FINE

@@ -11,7 +11,7 @@ from genoscan.runtime.arrays import Array, Integers
 # A dot; no allele at all in this place; and, in the second place, more alleles than two.
 DOT, ABSENT, POLYPLOID = -1, -2, -3
 # Places in a tally.
-HALF_AS_HAPLOID, HALF_AS_MISSING, POLYPLOID_CALLS, WITHOUT_ALT, WITH_GT, WITH_DS, TALLIES = range(7)
+HALF_AS_HAPLOID, HALF_AS_MISSING, POLYPLOID_CALLS, WITHOUT_ALT, PARTIAL_DS, WITH_GT, WITH_DS, TALLIES = range(8)
 # What can be wrong with a record.
 FINE, BAD_WIDTH, BAD_GT, BAD_ALLELE, BAD_DS, DS_RANGE, DS_SCALE = range(7)
 
@@ -102,8 +102,8 @@ def _read_genotype(text: Array, at: int, alleles: Array, sample: int) -> int:
 
 @inline
 def _read_dosages(text: Array, at: int, dosages: Array, sample: int) -> int:
-    """One number for each ALT, or dots. Returns where they end, or -1."""
-    count, numbers = 0, 0
+    """At most one number or dot for each ALT. Returns where they end, or -1."""
+    count = 0
     while True:
         start, negative = at, _byte(text, at) == _MINUS
         point, value = _read_digits(text, at + negative, 0.0)
@@ -119,10 +119,9 @@ def _read_dosages(text: Array, at: int, dosages: Array, sample: int) -> int:
             if count >= len(dosages):
                 return -1
             dosages[count, sample] = (-value if negative else value) / 10.0**-power
-            numbers += 1
         count += 1
         if _byte(text, at) != _COMMA:
-            return at if _ends_field(_byte(text, at)) and (numbers == 0 or count == len(dosages)) else -1
+            return at if _ends_field(_byte(text, at)) else -1
         at += 1
 
 
@@ -197,6 +196,18 @@ def _settle_ploidy(first: Array, second: Array, haploid: Array, dosages: Array, 
 
 
 @helper
+def _drop_partial_dosages(dosages: Array, tally: Integers) -> None:
+    """Some files have one DS for all the ALTs together, which cannot be shared among them."""
+    for sample in range(dosages.shape[1]):
+        given = 0
+        for alt in range(len(dosages)):
+            given += not np.isnan(dosages[alt, sample])
+        if 0 < given < len(dosages):
+            dosages[:, sample] = np.nan
+            tally[PARTIAL_DS] += 1
+
+
+@helper
 def _settle_dosages(dosages: Array, codes: Array, near: float) -> bool:
     """Let a call and its dosage stand in for one another. Returns whether all are in range."""
     fine = True
@@ -226,6 +237,8 @@ def pack_record(
         unusual |= ((one < 0) != (other < 0)) | (other < DOT)
     if highest > max(alts, 1):
         return BAD_ALLELE
+    if len(dosages) > 1:
+        _drop_partial_dosages(dosages, tally)
     if unusual:
         _settle_ploidy(first, second, haploid, dosages, tally)
     if highest > alts:

@@ -70,3 +70,20 @@ def test_sample_major_files_load(fileset):
     counts = oracles.read_bed(fileset)
     fileset.with_suffix(".bed").write_bytes(b"\x6c\x1b\x00" + pack(counts.T).view(np.uint8)[:, :15].tobytes())
     np.testing.assert_array_equal(unpack(BedFile(fileset).read(np.arange(3, 50)))[:, :10], counts[3:50])
+
+
+@pytest.mark.parametrize("suffix", [".bed", ".bim", ".fam"])
+def test_random_damage_is_refused_or_keeps_the_shape(fileset, suffix):
+    path, random = fileset.with_suffix(suffix), np.random.default_rng(1)
+    data, refused = path.read_bytes(), 0
+    for trial in range(150):
+        at = random.integers(len(data))
+        path.write_bytes(data[:at] + (random.bytes(random.integers(3)) + data[at + 1 :]) * (trial % 2))
+        try:
+            source = BedFile(fileset)
+        except InputError:
+            refused += 1
+        else:
+            assert (source.contigs.variant_count, len(source.samples)) == (60, 10)
+            assert len(source.read(np.arange(60))) == source.variants(np.arange(60)).height == 60
+    assert refused > 75

@@ -122,6 +122,12 @@ def test_dosages(tmp_path):
         )
 
 
+def test_one_dosage_for_several_alts_gives_way_to_the_call(tmp_path):
+    records = [("1", 1, "C,G", "GT:DS", ["0/2:0.9", "1/2:1.9"]), ("1", 2, "C,G", "GT:DS", ["0/2:0.9", "1/2:0.5,1"])]
+    for path in save_forms(tmp_path, vcf_text(records, "ab")).values():
+        assert VcfFile(path, dosages=True).read_dosages(np.arange(4)).tolist() == [[0, 1], [1, 1], [0, 0.5], [1, 1]]
+
+
 @pytest.mark.parametrize(
     ("record", "problem"),
     [
@@ -137,7 +143,7 @@ def test_dosages(tmp_path):
         (("1", 9, "C,", "GT", ["0/1", "0/1"]), "is empty"),
         (("1", 9, ",".join("C" * 10_001), "GT", ["0/1", "0/1"]), "10,000 ALT"),
         (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:0,9"]), "one number for each"),
-        (("1", 9, "C,G", "GT:DS", ["0/1:1", "0/1:1"]), "one number for each"),
+        (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:x"]), "one number for each"),
         (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:-1"]), "from 0 to 2"),
         (("X", 9, "C", "GT:DS", ["1:2", "0/1:1"]), "from 0 to 1"),
         (("X", 9, "C", "DS", ["1", "1"]), "runs to 1 or to 2"),

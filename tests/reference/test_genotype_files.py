@@ -74,6 +74,11 @@ def test_bcf_from_bcftools_and_from_plink2(genotypes, tmp_path):
     np.testing.assert_allclose(*(one.read_dosages(everything(text)) for one in (text, binary)), atol=1e-4)
 
 
+def test_whole_dosages_equal_the_calls_though_multiallelic_records_have_only_their_sum(genotypes):
+    source = VcfFile(genotypes / "vcf-real-small/chr21.imputed.vcf.gz", dosages=True)
+    np.testing.assert_array_equal(source.read_dosages(everything(source)), calls_of(source))
+
+
 def test_every_fileset(genotypes, tmp_path):
     paths = sorted(genotypes.glob("*/*.bed"))
     assert len(paths) >= 17
