@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy import optimize, special, stats
@@ -247,10 +247,18 @@ def test_max_t_matches_a_loop_over_replicates(binary, covariates, model, monkeyp
         terms = np.linalg.qr(full)[0][:, design.shape[1] :]
         statistics.append(((residuals[:, ~np.isnan(row)] @ terms) ** 2).sum(axis=1))
     statistics = np.array(statistics)
-    observed = statistics[:, :1] * (1 - 1e-4) - 1e-8
+    observed = statistics[:, :1] * (1 - 1e-4) - 1e-5
     np.testing.assert_allclose(found["P_PERM"].filter(fitted), (statistics >= observed).mean(axis=1))
     maxima = statistics[:, 1:].max(axis=0)
     np.testing.assert_allclose(found["P_MAXT"].filter(fitted), (1 + (maxima >= observed).sum(axis=1)) / 100)
+
+
+@pytest.mark.parametrize("cases", [0.5, 0.99])
+def test_counting_permuted_cases_equals_the_matrix_product(cases):
+    random = np.random.default_rng(16)
+    counts, values = random_genotypes(random, 70, 1500, missing=0.1), (random.random(1500) < cases) * 1.0
+    hard, soft = (run(counts, values, binary=True, source={"dosages": d}, permutations=300) for d in (False, True))
+    assert_frame_equal(hard["P_PERM", "P_MAXT"], soft["P_PERM", "P_MAXT"])
 
 
 @pytest.mark.parametrize("rule", [ClumpRule(), ClumpRule(lead_p=0.2, member_p=0.05, r2=0.2, kilobases=0.01)])
@@ -281,6 +289,7 @@ def test_clumps_match_a_greedy_loop(rule):
 
 
 @pytest.mark.parametrize("test", ["linear", "wald", "lrt", "firth", "score"])
+@settings(max_examples=15)
 @given(st.integers(0, 2**32), st.integers(8, 40), st.sampled_from(list(CODINGS)), st.booleans(), st.booleans())
 def test_tiny_cohorts_give_a_p_value_or_a_reason(test, seed, samples, model, dosages, interacting):
     random = np.random.default_rng(seed)

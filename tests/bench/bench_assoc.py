@@ -57,9 +57,9 @@ def assoc_options():
 def assoc_permutation():
     shared = f"--bfile {cohort(2002, 40_000)} --threads {THREADS} --out out"
     compare(
-        "Max-T, 2,002 x 40,000, 5,000 permutations",
-        f"assoc {shared} --test score --perm 5000",
-        f"plink1.9 {shared} --allow-no-sex --model trend-only mperm=5000",
+        "Max-T, 2,002 x 40,000, 10,000 permutations",
+        f"assoc {shared} --test score --perm 10000",
+        f"plink1.9 {shared} --allow-no-sex --model trend-only mperm=10000",
     )
 
 
