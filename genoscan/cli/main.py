@@ -1,5 +1,6 @@
 """The `genoscan` command, and how its failures reach the user."""
 
+import errno
 import gc
 import os
 import signal
@@ -33,7 +34,10 @@ def genoscan() -> None:
 def main() -> None:
     # Imports make a million objects that live to the end, and looking through them takes a tenth of a short run.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # nohup has asked for hang-ups to be ignored.
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _terminate)
     try:
         genoscan.main(prog_name="genoscan", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -51,7 +55,9 @@ def main() -> None:
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         _fail(f"Cannot open {error.filename}: {error.strerror}.", BAD_INPUT)
     except OSError as error:
-        _fail(f"{error.strerror or error}.", FAILURE)
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = " Free some space where --out and TMPDIR point, or change them." if full else ""
+        _fail(f"{error.strerror or error}.{remedy}", FAILURE)
     except MemoryError:
         _fail("Out of memory. Use fewer --threads, or ask for more memory.", FAILURE)
     finally:
@@ -66,5 +72,6 @@ def _terminate(number: int, frame: FrameType | None) -> NoReturn:
 def _fail(message: str, status: int) -> NoReturn:
     click.echo(f"Error: {message}", err=True)
     # Whatever standard output still holds cannot be complete, and may be what failed.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.stdout:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)

@@ -11,9 +11,10 @@ from genoscan.cli.options import Options
 from genoscan.cli.run import Run
 from genoscan.cli.study import load_cohort, load_study
 from genoscan.data.cohort import Cohort
+from genoscan.data.genotypes import centimorgans_of
 from genoscan.data.traits import Trait
 from genoscan.errors import InputError
-from genoscan.io.bed import write_fileset
+from genoscan.io.bed import SUFFIXES, write_fileset
 from genoscan.io.columns import Coding, parse_trait
 from genoscan.io.outputs import Outputs
 from genoscan.io.results import TableWriter
@@ -36,6 +37,8 @@ def run_qc(run: Run) -> None:
         raise InputError("--out - streams only the table of variants. These options write more, so give a prefix.")
     cohort, status, fam_trait = _load(run)
     if run.options["make_bed"]:
+        for suffix in SUFFIXES:
+            outputs.check(suffix)
         _refuse_spaces(cohort.samples.table.select("IID"), ".fam", "bcftools reheader -s")
     pairs = (
         TableWriter(outputs.open(".kinship.tsv")) if checks.make_king_table or checks.king_cutoff is not None else None
@@ -48,7 +51,7 @@ def run_qc(run: Run) -> None:
         log.info("Frequencies and Hardy-Weinberg tests use the %s; --nonfounders uses everyone.", founders)
 
     summary = Summary(cohort, status=cleaned.status, nonfounders=checks.nonfounders)
-    blocks = _write_variants(run, summary)
+    blocks = _write_variants(run, cohort, summary)
     if run.options["make_bed"]:
         if cohort.has_dosages:
             log.warning("A .bed file holds hard calls, not dosages.")
@@ -131,18 +134,19 @@ def _refuse_spaces(names: pl.DataFrame, suffix: str, remedy: str) -> None:
             )
 
 
-def _write_variants(run: Run, summary: Summary) -> Iterator[tuple[pl.DataFrame, Words]]:
-    """Writes the table of variants, and passes each block on so that one reading serves --make-bed too."""
+def _write_variants(run: Run, cohort: Cohort, summary: Summary) -> Iterator[tuple[pl.DataFrame, Words]]:
+    """Writes the table of variants, and passes each block on to any --make-bed, so that one reading serves both."""
     writer = run.outputs.main_table(".variants.tsv")
     waiting: list[pl.DataFrame] = []
-    for _, table, block in summary.variants(run.runtime):
+    for indices, table, block in summary.variants(run.runtime):
         if run.options["make_bed"] and run.options["vcf"]:
             _refuse_spaces(table.select("CHROM", "ID", "REF", "ALT"), ".bim", "bcftools annotate")
         if sum(map(len, waiting)) >= _ROWS_PER_WRITE:
             writer.write(pl.concat(waiting, rechunk=True))
             waiting.clear()
         waiting.append(table)
-        yield table, block
+        if run.options["make_bed"]:
+            yield table.with_columns(CM=centimorgans_of(cohort.source, indices)), block
     writer.write(pl.concat(waiting, rechunk=True))
 
 

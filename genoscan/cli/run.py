@@ -60,6 +60,7 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
             log.debug("Files: %s", ", ".join(map(str, written)))
             log_file.write(record.getvalue().encode())
         outputs.publish()
+        outputs.remove(f".{command}.failed.log")
         if written:
             log.info("Wrote %s.", ", ".join(map(str, written)))
     except BrokenPipeError:

@@ -79,10 +79,6 @@ class Cohort:
     def variants(self, indices: Integers) -> pl.DataFrame:
         return self.source.variants(indices)
 
-    def variant_ids(self, mask: Mask) -> Iterator[str]:
-        for block in _blocks(mask, _MAX_BLOCK):
-            yield from self.variants(block.indices)["ID"]
-
     def read(self, indices: Integers) -> Words:
         return self._select(self.source.read(indices))
 

@@ -50,6 +50,19 @@ class DosageSource(Protocol):
         """A new (variants, samples) array of float32 from 0 to 2, NaN where missing. Haploids count double."""
 
 
+@runtime_checkable
+class MappedSource(Protocol):
+    """A source whose variants have genetic positions."""
+
+    def centimorgans(self, indices: Integers) -> pl.Series:
+        """As text, so that a copy keeps their digits."""
+
+
+def centimorgans_of(source: GenotypeSource, indices: Integers) -> pl.Series:
+    """PLINK writes 0 for an unknown genetic position."""
+    return source.centimorgans(indices) if isinstance(source, MappedSource) else pl.Series(["0"] * len(indices))
+
+
 def word_count(samples: int) -> int:
     return -(-samples // CALLS_PER_WORD)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genoscan.data.genotypes import DosageSource, GenotypeSource, pack_codes, unpack
+from genoscan.data.genotypes import DosageSource, GenotypeSource, centimorgans_of, pack_codes, unpack
 from genoscan.data.samples import UNKNOWN_SEX, Samples
 from genoscan.data.variants import Contigs, split_indices
 from genoscan.errors import InputError
@@ -41,6 +41,9 @@ class JoinedSource:
     def variants(self, indices: Integers) -> pl.DataFrame:
         tables: list[pl.DataFrame] = [self._parts[number].variants(own) for number, own in self._split(indices)]
         return pl.concat(tables).with_columns(CHROM=self.contigs.names_of(indices))
+
+    def centimorgans(self, indices: Integers) -> pl.Series:
+        return pl.concat([centimorgans_of(self._parts[number], own) for number, own in self._split(indices)])
 
     def read(self, indices: Integers) -> Words:
         blocks = []

@@ -54,7 +54,10 @@ class BedFile:
             self._check_last_byte(fam_path)
 
     def variants(self, indices: Integers) -> pl.DataFrame:
-        return self.bim.variants(indices)
+        return self.bim.rows(indices).drop("CM")
+
+    def centimorgans(self, indices: Integers) -> pl.Series:
+        return self.bim.rows(indices)["CM"]
 
     def read(self, indices: Integers) -> Words:
         if not self._variant_major:
@@ -120,7 +123,7 @@ class BedFile:
 def write_fileset(
     outputs: Outputs, samples: Samples, trait: pl.Series, blocks: Iterable[tuple[pl.DataFrame, Words]]
 ) -> None:
-    """`trait` is the .fam's last column. Each block comes with its variants."""
+    """`trait` is the .fam's last column. Each block comes with its variants, which may have a CM column."""
     bed, bim, fam = (outputs.open(suffix) for suffix in SUFFIXES)
     fam.write(_as_text(format_fam(samples, trait)))
     bed.write(_MAGIC + _VARIANT_MAJOR)

@@ -54,7 +54,8 @@ class Outputs:
     def streaming(self) -> bool:
         return self.prefix == STDOUT
 
-    def open(self, suffix: str) -> BinaryIO:
+    def check(self, suffix: str) -> Path:
+        """The path of an output, if it may be written."""
         if self.streaming:
             raise InputError("This command writes several files, so --out needs a prefix, not '-'.")
         path = Path(self.prefix + suffix)
@@ -65,6 +66,10 @@ class Outputs:
             raise InputError(f"Two results would both be written to {path}. Rename one of the traits.")
         if path.exists() and not path.is_file():
             raise InputError(f"{path} exists and is not a plain file. Choose another --out.")
+        return path
+
+    def open(self, suffix: str) -> BinaryIO:
+        path = self.check(suffix)
         partial = path.with_name(f".genoscan-{uuid.uuid4().hex[:12]}.partial")
         _allow_open_files(len(self._pending))
         try:
@@ -99,6 +104,11 @@ class Outputs:
         for path, (partial, _) in reversed(self._pending.items()):
             partial.replace(path)
         self._pending.clear()
+
+    def remove(self, suffix: str) -> None:
+        """Delete an earlier run's file that would now mislead."""
+        with suppress(InputError, OSError):
+            self.check(suffix).unlink()
 
     def discard(self) -> None:
         for partial, file in self._pending.values():

@@ -78,7 +78,7 @@ def _parse(chunk: _Chunk) -> pl.DataFrame:
         raise InputError(
             f"{chunk.path}, line {line}: the position {value!r} is not a whole number. A .bim has no header."
         )
-    return fields.select("CHROM", position.cast(pl.Int64), "ID", pl.col("REF", "ALT").replace("0", "."))
+    return fields.select("CHROM", position.cast(pl.Int64), "ID", pl.col("REF", "ALT").replace("0", "."), "CM")
 
 
 class BimFile:
@@ -99,7 +99,7 @@ class BimFile:
         # The format marks variants to be ignored with a negative position.
         self.ignored = np.concatenate(unplaced)
 
-    def variants(self, indices: Integers) -> pl.DataFrame:
+    def rows(self, indices: Integers) -> pl.DataFrame:
         parts = [_parse(self._chunks[number])[own] for number, own in split_indices(indices, self._starts)]
         return pl.concat(parts).with_columns(CHROM=self.contigs.names_of(indices))
 
@@ -121,4 +121,4 @@ def format_fam(samples: Samples, trait: pl.Series) -> pl.DataFrame:
 
 
 def format_bim(variants: pl.DataFrame) -> pl.DataFrame:
-    return variants.select("CHROM", "ID", pl.lit(0).alias("CM"), "POS", "ALT", "REF")
+    return variants.select("CHROM", "ID", "CM" if "CM" in variants else pl.lit(0).alias("CM"), "POS", "ALT", "REF")

@@ -115,6 +115,8 @@ def test_a_failure_keeps_earlier_results_and_their_log(tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     error_of("assoc", "--bfile", COHORT, "--memory", 1, "--out", tmp_path / "a")
     assert {path: path.read_bytes() for path in before} == before
+    genoscan("assoc", "--bfile", COHORT, "--out", tmp_path / "a")
+    assert set(tmp_path.iterdir()) == set(before)
 
 
 def test_an_output_never_replaces_an_input(tmp_path):
@@ -147,11 +149,14 @@ def test_a_closed_pipe_ends_quietly():
     assert process.returncode == 0
 
 
-def test_a_terminated_run_leaves_no_partial_file(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_terminated_run_leaves_no_partial_file(tmp_path, number):
     command = [*COMMAND, "epistasis", "--bfile", COHORT, "--epi1", "1", "--out", tmp_path / "s"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stderr=-1, text=True, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as process:
         next(line for line in process.stderr if line.startswith("Scanning"))
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(number)
         assert "Interrupted" in process.stderr.read()
     assert process.returncode == 1
     assert [path.name for path in tmp_path.iterdir()] == ["s.epistasis.failed.log"]

@@ -150,7 +150,13 @@ def test_cleaned_fileset_is_plink2s(families, genotypes, tmp_path, name):
         pl.read_csv(tmp_path / f"{who}.bim", separator="\t", has_header=False, infer_schema=False)
         for who in ("own", "peer")
     )
-    assert own.drop(own.columns[2]).equals(theirs.drop(own.columns[2]))
+    assert own.equals(theirs)
+
+
+def test_make_bed_keeps_genetic_positions(genotypes, tmp_path):
+    prefix = genotypes / "arabidopsis-ril/ril"
+    genoscan("qc", "--bfile", prefix, "--make-bed", "--out", tmp_path / "own")
+    assert (tmp_path / "own.bim").read_text().split() == prefix.with_suffix(".bim").read_text().split()
 
 
 @pytest.mark.parametrize("name", ["families", "hapgen-chr10-casecontrol"])
