@@ -38,12 +38,13 @@ class Projection:
         counts = count_genotypes(block, self._everyone)
         count, terms, fixed = len(block), len(self._terms), len(self._covariates)
         (padded, width), size = self._columns.shape, fixed + terms
-        values = np.nan_to_num(ALT_COUNTS) if dosages is None else np.where(np.isnan(dosages), 0.0, dosages)
-        coded = [code(values.astype(np.float64)) for code in self._terms.codings]
+        # This turns NaN into 0, so that a missing call adds nothing to a sum.
+        values = np.fmax(ALT_COUNTS if dosages is None else dosages, 0.0, dtype=np.float64)
+        coded = [code(values) for code in self._terms.codings]
         sums = [_sums(block, part, self._factor_columns).reshape(count, -1, width) for part in coded]
         products = np.empty((count, terms, terms))
         for first, second in combinations_with_replacement(range(step := len(coded)), 2):
-            pair = self._products(block, counts, coded[first] * coded[second])
+            pair = self._products(block, counts, coded[first], coded[second])
             products[:, first::step, second::step] = products[:, second::step, first::step] = pair
         scratch = linear.Scratch(
             np.empty(padded + 4, np.int64), np.zeros((width, width)), np.zeros((size, size)), np.zeros(size)
@@ -69,14 +70,16 @@ class Projection:
         np.copyto(whitened, 0.0, where=np.isnan(columns))
         return whitened
 
-    def _products(self, block: Words, counts: Integers, values: Floats) -> Floats:
-        """(variants, factors, factors): the sums of `values` times each two of the weighted modifiers."""
+    def _products(self, block: Words, counts: Integers, left: Floats, right: Floats) -> Floats:
+        """(variants, factors, factors): the sums of two codings times each two of the weighted modifiers."""
         if self._factor_products is None:
             # Counts are by number of ALT alleles, and values by two-bit code.
-            total: Floats = counts @ values[[3, 2, 0, 1]] if values.ndim == 1 else values.sum(axis=1)
+            total: Floats = (
+                counts @ (left * right)[[3, 2, 0, 1]] if left.ndim == 1 else np.einsum("vs,vs->v", left, right)
+            )
             return total[:, None, None]
         factors = 1 + len(self._terms.modifiers)
-        return _sums(block, values, self._factor_products)[:, : factors**2].reshape(-1, factors, factors)
+        return _sums(block, left * right, self._factor_products)[:, : factors**2].reshape(-1, factors, factors)
 
 
 def weighted_projection(basis: Basis, response: Floats, terms: Terms, root_weights: Floats) -> tuple[Projection, float]:

@@ -118,5 +118,5 @@ def _frequency(counts: Integers, dosages: Array | None) -> Floats:
     if dosages is None:
         return alt_frequency(counts)
     with np.errstate(invalid="ignore"):
-        frequency: Floats = np.nansum(dosages, axis=1, dtype=np.float64) / (2 * counts[:, :3].sum(axis=1))
+        frequency: Floats = np.fmax(dosages, 0).sum(axis=1, dtype=np.float64) / (2 * counts[:, :3].sum(axis=1))
     return frequency
