@@ -11,9 +11,9 @@ from genoscan.cli.options import Options, as_several
 from genoscan.data.cohort import Cohort
 from genoscan.data.genotypes import GenotypeSource
 from genoscan.data.joined import JoinedSource
-from genoscan.data.regions import BUILDS, Region, in_regions, parse_regions
+from genoscan.data.regions import BUILDS, Region, in_regions, parse_regions, with_pars
 from genoscan.data.samples import UNKNOWN_SEX, Samples
-from genoscan.data.variants import Inheritance
+from genoscan.data.variants import HUMAN_AUTOSOMES, Inheritance, highest_beyond_human
 from genoscan.errors import InputError
 from genoscan.io.bed import BedFile, fileset_paths
 from genoscan.io.columns import TextColumn
@@ -37,7 +37,7 @@ def open_genotypes(options: Options, runtime: Runtime) -> tuple[Cohort, TextColu
         raise InputError("Give the genotypes with either --bfile PREFIX or --vcf FILE.")
     regions = [region for text in options["region"] for region in parse_regions(text)]
     cohort, trait = _open_vcfs(options, regions, runtime) if options["vcf"] else _open_filesets(options, regions)
-    if cohort.source.contigs.autosomes is None:
+    if not options["chr_set"] and cohort.source.contigs.autosomes != HUMAN_AUTOSOMES:
         log.warning("Chromosome numbers go past 26, so all are taken as autosomes. Use --chr-set if one is X.")
     return cohort, trait
 
@@ -70,11 +70,12 @@ def _open_filesets(options: Options, regions: list[Region]) -> tuple[Cohort, Tex
         ignored = [np.isin(np.arange(file.contigs.variant_count), file.bim.ignored) for file in files]
         cohort = drop_variants(cohort, np.concatenate(ignored), "negative position")
     if regions:
-        # The ends of X are still on X, whatever they are now called.
-        regions += [replace(one, contig=end) for one in regions if one.is_on("X", None) for end in ("PAR1", "PAR2")]
+        # Where every number is an autosome, 23 must not bring X with it.
+        autosomes = source.contigs.autosomes or highest_beyond_human(source.contigs.names.unique())
+        regions = with_pars(regions, autosomes)
         inside = np.zeros(source.contigs.variant_count, bool)
         for block in cohort.blocks():
-            inside[block.indices] = in_regions(cohort.variants(block.indices), regions, options["chr_set"]).to_numpy()
+            inside[block.indices] = in_regions(cohort.variants(block.indices), regions, autosomes).to_numpy()
         cohort = drop_variants(cohort, ~inside, "outside --region", listed=False)
     return cohort, trait
 
@@ -123,12 +124,16 @@ def _open_vcfs(options: Options, regions: list[Region], runtime: Runtime) -> tup
     for file in opened:
         if file not in files and not regions:
             log.warning("%s has no variants.", file.path)
-    source = _join([(file.path, file) for file in files], options["chr_set"])
-    if source.contigs.autosomes is None and any(
-        file.haploid_half_calls and file.contigs.written["value"].str.contains("^(?i:chr)?2[346]$").any()
+    source = _join([(file.path, file) for file in files], max(file.autosomes or 0 for file in files) or None)
+    if source.contigs.autosomes != HUMAN_AUTOSOMES and any(
+        not file.autosomes
+        and file.assumed_haploid
+        and file.contigs.written["value"].str.contains("^(?i:chr)?2[346]$").any()
         for file in files
     ):
-        raise InputError("Half-calls cannot be read without knowing whether 23 is X. Give --chr-set.")
+        raise InputError(
+            "Half-calls, and dosages with no call, cannot be read without knowing whether 23 is X. Give --chr-set."
+        )
     cohort = Cohort(source)
     _report_x(cohort, {file.build for file in files if file.build}, options)
     failed = np.concatenate([file.failed for file in files])

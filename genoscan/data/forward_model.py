@@ -1,6 +1,7 @@
 """A forward search's chosen model, frozen so that another cohort can test it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from genoscan.data.samples import Samples
@@ -20,6 +21,10 @@ class VariantSplit:
     ref: str
     alt: str
     alt_frequency: float
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}@{self.chrom}:{self.position}:{self.ref}:{self.alt}"
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -51,6 +56,18 @@ class ForwardModel:
     splits: tuple[Split, ...]
     means: tuple[float | None, ...]  # adjusted for the covariates; None for an empty group
     sample_digests: tuple[str, ...]
+
+
+def split_names(splits: Sequence[Split]) -> list[str]:
+    """Each split's predictor. A variant whose ID is missing, or is another predictor's too, has its full name."""
+    full = [split.full_name if isinstance(split, VariantSplit) else split.name for split in splits]
+    meanings = {
+        split.name: {name for one, name in zip(splits, full, strict=True) if one.name == split.name} for split in splits
+    }
+    return [
+        name if split.name == "." or len(meanings[split.name]) > 1 else split.name
+        for split, name in zip(splits, full, strict=True)
+    ]
 
 
 def sample_digests(samples: Samples) -> list[str]:

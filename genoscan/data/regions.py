@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from genoscan.data.variants import HUMAN_AUTOSOMES, contig_name
 from genoscan.errors import InputError
 
 MAX_POSITION = 1 << 53
+_PARS = ("PAR1", "PAR2")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,16 @@ def parse_regions(text: str) -> list[Region]:
         else:
             regions.append(Region(match[1], int(match[2]), int(match[4] or (MAX_POSITION if match[3] else match[2]))))
     return regions
+
+
+def with_pars(regions: Sequence[Region], autosomes: int | None) -> list[Region]:
+    """The ends of X are still on X, whatever they are now called."""
+    return [*regions, *(replace(one, contig=end) for one in regions if one.is_on("X", autosomes) for end in _PARS)]
+
+
+def before_split_par(regions: Sequence[Region]) -> list[Region]:
+    """Where a file may have the regions' variants, if its pseudo-autosomal ones are still on X."""
+    return [*regions, *(replace(one, contig="X") for one in regions if contig_name(one.contig) in _PARS)]
 
 
 def in_regions(variants: pl.DataFrame, regions: Sequence[Region], autosomes: int | None) -> pl.Series:

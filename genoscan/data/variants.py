@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
@@ -35,6 +35,12 @@ def contig_name(raw: str, autosomes: int | None = None) -> str:
     if autosomes is not None and autosomes < number <= autosomes + len(_AFTER_AUTOSOMES):
         return _AFTER_AUTOSOMES[number - autosomes - 1]
     return str(number)
+
+
+def highest_beyond_human(raw: Iterable[str]) -> int | None:
+    """The highest chromosome number, if it is too high to be a human code."""
+    highest = max((int(name) for name in map(contig_name, raw) if name.isdecimal()), default=0)
+    return highest if highest > HUMAN_AUTOSOMES + len(_AFTER_AUTOSOMES) else None
 
 
 def inheritance_of(contig: str) -> Inheritance:
@@ -71,8 +77,7 @@ class Contigs:
         """`runs` is an unnested `Series.rle()` of raw names. With no `autosomes`, human codes are assumed
         unless some number is too high for them; numbers then all mean autosomes."""
         raw = runs["value"].unique().to_list()
-        numbers = [int(name) for name in map(contig_name, raw) if name.isdecimal()]
-        if autosomes is None and max(numbers, default=0) <= HUMAN_AUTOSOMES + len(_AFTER_AUTOSOMES):
+        if autosomes is None and not highest_beyond_human(raw):
             autosomes = HUMAN_AUTOSOMES
         names = runs["value"].replace({name: contig_name(name, autosomes) for name in raw})
         kinds = {name: int(inheritance_of(name)) for name in names.unique()}

@@ -53,8 +53,13 @@ class ByteStream:
             return self._pieces(self._gunzip(raw), self._size)
         return self._pieces((_Unit(len(data), ready=data) for data in raw), self._size)
 
-    def spans(self, spans: Sequence[Span]) -> Generator[bytes, None, None]:
-        """Parts of a BGZF file. Close the stream from `whole` first."""
+    def spans(self, spans: Sequence[Span], last: int) -> Generator[bytes, None, None]:
+        """Parts of a BGZF file, whose index has the records end at `last`. Close the stream from `whole` first."""
+        # Copying or touching an old index makes it look new, so its date is not enough.
+        end = self._size * _MAX_BLOCK_BYTES
+        after = (self._inflate(_Unit(blocks=[block]))[0] for block in self._blocks_in((last, end)))
+        if last > end or (last and any(data.strip() for data in after)):
+            raise self._misfit()
         blocks = chain.from_iterable(map(self._blocks_in, spans))
         return self._pieces(_in_units(blocks), sum((end >> 16) - (start >> 16) for start, end in spans))
 
@@ -86,7 +91,7 @@ class ByteStream:
         while (offset, skip) < (last, stop):
             header = self._file.read(_HEADER_BYTES)
             if not _is_block(header):
-                raise InputError(f"{self._path}: its index does not fit it. Run bcftools index --force on it.")
+                raise self._misfit()
             block = self._read_block(header)
             yield block, slice(skip, stop if offset == last else None)
             offset, skip = offset + len(block), 0
@@ -118,6 +123,9 @@ class ByteStream:
     def _check_end(self, last: bytes) -> None:
         if last != _EOF_BLOCK:
             raise InputError(f"{self._path}: bgzip's end-of-file block is absent, so it is cut short. Copy it again.")
+
+    def _misfit(self) -> InputError:
+        return InputError(f"{self._path}: its index does not fit it. Run bcftools index --force on it.")
 
     def _damaged(self) -> InputError:
         return InputError(f"{self._path}: the compressed data are damaged or cut short. Copy the file again.")

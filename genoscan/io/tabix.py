@@ -26,25 +26,35 @@ def find_index(path: Path) -> Path | None:
     return None
 
 
-def find_spans(index: Path, regions: Sequence[Region], contigs: dict[int, str], autosomes: int | None) -> list[Span]:
-    """The parts of the file that hold the regions' records, in order. `contigs` are a BCF's, by number."""
+def find_spans(
+    index: Path, regions: Sequence[Region], contigs: dict[int, str], autosomes: int | None
+) -> tuple[list[Span], int]:
+    """The parts of the file that hold the regions' records, in order, and where the last record of all ends.
+
+    `contigs` are a BCF's, by number.
+    """
+    spans, last = list[Span](), 0
     try:
         with gzip.open(index) as file:
-            spans = sorted(_overlapping(file.read(_MAX_INDEX_BYTES), regions, contigs, autosomes))
+            for offsets, wanted in _bins(file.read(_MAX_INDEX_BYTES), regions, contigs, autosomes):
+                last = max((last, *offsets))
+                if wanted:
+                    spans += zip(offsets[::2], offsets[1::2], strict=True)
     except (EOFError, gzip.BadGzipFile, zlib.error, struct.error, ValueError):
         raise InputError(f"{index}: this index is damaged. Make it again with bcftools index --force.") from None
     merged: list[Span] = []
-    for start, end in spans:
+    for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:
             merged.append((start, end))
-    return merged
+    return merged, last
 
 
-def _overlapping(
+def _bins(
     data: bytes, regions: Sequence[Region], contigs: dict[int, str], autosomes: int | None
-) -> Iterator[Span]:
+) -> Iterator[tuple[tuple[int, ...], bool]]:
+    """The starts and ends of each bin's chunks, and whether a region touches it."""
     offset = 4
 
     def take(layout: str) -> tuple[Any, ...]:
@@ -73,7 +83,8 @@ def _overlapping(
         for _ in range(*take("I")):
             number, chunks = take("II" if is_tbi else "I8xI")
             offsets = take(f"{2 * chunks}Q")
-            if any(first <= number <= last for first, last in touched):
-                yield from zip(offsets[::2], offsets[1::2], strict=True)
+            # A bin past the last level holds counts.
+            if number < (8 ** (depth + 1) - 1) // 7:
+                yield offsets, any(first <= number <= last for first, last in touched)
         if is_tbi:
             take(f"{8 * take('I')[0]}x")

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from genoscan.data.genotypes import word_count
-from genoscan.data.regions import Region
+from genoscan.data.regions import Region, before_split_par, with_pars
 from genoscan.data.samples import Samples
-from genoscan.data.variants import Contigs
+from genoscan.data.variants import Contigs, highest_beyond_human
 from genoscan.errors import InputError
 from genoscan.io.bgzf import ByteStream
 from genoscan.io.other_formats import refuse_other_format
@@ -62,12 +62,15 @@ class VcfFile:
             header, rest = read_header(pieces, self.path)
             self.samples = describe(Samples.from_ids(header.sample_ids))
             self.build = None if build == "none" else build or header.build()
+            # A region, or one chromosome's file, may lack the numbers which show that 23 is not X.
+            self.autosomes = autosomes = autosomes or highest_beyond_human(header.contig_numbers().values())
+            regions = with_pars(regions, autosomes)
             body: Iterator[bytes] = chain([rest], pieces)
             index = find_index(self.path) if regions and stream.is_bgzf and not from_stdin else None
             if index:
                 pieces.close()
-                spans = find_spans(index, regions, header.contig_numbers(), autosomes)
-                body = stack.enter_context(closing(stream.spans(spans)))
+                spans, last = find_spans(index, before_split_par(regions), header.contig_numbers(), autosomes)
+                body = stack.enter_context(closing(stream.spans(spans, last)))
                 log.info("%s: reading --region through %s.", self.path, index.name)
             decoder = Decoder(
                 samples=self.samples, dosages=dosages, regions=regions, build=self.build, autosomes=autosomes
@@ -126,7 +129,8 @@ class VcfFile:
         self.contigs = Contigs.from_runs(runs, autosomes)
         # The variants whose FILTER is neither PASS nor a dot.
         self.failed = np.concatenate(failed)
-        self.haploid_half_calls = int(tally[vcf_calls.HALF_AS_HAPLOID])
+        # Whether some call or dosage was read as haploid because of its contig.
+        self.assumed_haploid = bool(tally[vcf_calls.HALF_AS_HAPLOID] or tally[vcf_calls.DS_AS_HAPLOID])
         if names:
             self._report(tally, multiallelic)
 

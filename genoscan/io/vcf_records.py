@@ -120,9 +120,8 @@ class Decoder:
             if column.any():
                 raise BadRecordError(table["line"].filter(column)[0], column.name)
         sites = table.with_columns(position, alts=alts, FAILED=~pl.col("FILTER").is_in(["PASS", "."]))
-        if self.regions:
-            sites = sites.filter(in_regions(sites, self.regions, self.autosomes))
-        return split_par(sites, self.build, self.autosomes)
+        sites = split_par(sites, self.build, self.autosomes)
+        return sites.filter(in_regions(sites, self.regions, self.autosomes)) if self.regions else sites
 
     def _empty_batch(self, sites: pl.DataFrame, lines: int) -> Batch:
         variants = sites.select("CHROM", "POS", "ID", "REF", "ALT", "FAILED")

@@ -132,7 +132,9 @@ def text_batches(pieces: Iterator[bytes], path: Path) -> Iterator[Records]:
             held, size, piece = [], line_size, piece[cut:]
         held.append(piece)
     if line_size:
-        raise InputError(f"{path}: the last line has no line ending, so the file may be cut short. Copy it again.")
+        raise InputError(
+            f"{path}: the last line has no line ending, so the file may be cut short. If it is whole, add one."
+        )
     if size:
         yield Records(held)
 

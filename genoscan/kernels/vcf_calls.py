@@ -11,7 +11,8 @@ from genoscan.runtime.arrays import Array, Integers
 # A dot; no allele at all in this place; and, in the second place, more alleles than two.
 DOT, ABSENT, POLYPLOID = -1, -2, -3
 # Places in a tally.
-HALF_AS_HAPLOID, HALF_AS_MISSING, POLYPLOID_CALLS, WITHOUT_ALT, PARTIAL_DS, WITH_GT, WITH_DS, TALLIES = range(8)
+HALF_AS_HAPLOID, HALF_AS_MISSING, DS_AS_HAPLOID, POLYPLOID_CALLS, WITHOUT_ALT, PARTIAL_DS = range(6)
+WITH_GT, WITH_DS, TALLIES = range(6, 9)
 # What can be wrong with a record.
 FINE, BAD_WIDTH, BAD_GT, BAD_ALLELE, BAD_DS, DS_RANGE, DS_SCALE = range(7)
 
@@ -190,6 +191,7 @@ def _settle_ploidy(first: Array, second: Array, haploid: Array, dosages: Array, 
                 one = other = max(one, other)
                 for alt in range(len(dosages)):
                     dosages[alt, sample] *= 2
+                    tally[DS_AS_HAPLOID] += one < 0 and dosages[alt, sample] > 0
             else:
                 one = other = DOT
         first[sample], second[sample] = one, other

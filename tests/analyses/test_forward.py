@@ -204,3 +204,11 @@ def test_variants_that_cannot_be_aligned_are_refused(model):
     for saved, calls, table, message in cases:
         with pytest.raises(InputError, match=message):
             replicate(saved, calls, values, variants=table)
+
+
+@pytest.mark.parametrize("name", [".", "rs1"])
+def test_groups_name_variants_whose_ids_are_missing_or_shared(name):
+    counts, values, _ = simulate(1)
+    variants = variant_table(["1"] * len(counts)).with_columns(ID=pl.lit(name))
+    tables, _ = search(counts, values, variants=variants)
+    assert tables.groups["DEFINITION"][0].startswith(f"{name}@1:2:A:G=A/A & {name}@1:5:A:G=A/A")

@@ -3,6 +3,7 @@ import subprocess
 
 import numpy as np
 import polars as pl
+import pysam.bcftools
 import pytest
 
 from genoscan.cli.genotypes import open_genotypes
@@ -152,3 +153,28 @@ def test_genotypes_are_named_once(folder, tmp_path):
     assert "either --bfile" in error_of("assoc", cwd=tmp_path)
     with pytest.raises(InputError, match="--dosage goes with --vcf"):
         opened("--bfile", folder / "all", "--dosage", "DS")
+
+
+def test_pseudo_autosomal_regions_are_found_under_either_name(tmp_path):
+    for contig in ("X", "PAR1"):
+        records = [("1", 5, "G", "GT", ["0/1"]), (contig, 7, "G", "GT", ["0/1"]), ("X", 9**7, "G", "GT", ["1"])]
+        paths = save_forms(tmp_path, vcf_text(records, ["a"], ("1", "PAR1", "X")), contig)
+        pysam.bcftools.index(str(paths["bcf"]))
+        for form in ("vcf", "bcf"):
+            for region, expected in (("1,PAR1", ["1", "PAR1"]), ("X", ["PAR1", "X"])):
+                cohort, _ = opened("--vcf", paths[form], "--region", region, "--split-par", "b38")
+                assert cohort.source.contigs.names.to_list() == expected
+
+
+def test_another_species_autosomes_are_not_taken_for_x_and_y(tmp_path):
+    contigs = ["23", "24", "29", "X"]
+    records = [(contig, 5, "G", "GT:DS", [".:0.75"]) for contig in contigs]
+    (path := tmp_path / "cattle.vcf").write_text(vcf_text(records, ["a"], contigs))
+    cohort, _ = opened("--vcf", path, "--dosage", "DS", "--region", "23,24")
+    assert cohort.source.contigs.names.to_list() == ["23", "24"]
+    assert cohort.read_dosages(np.arange(2)).tolist() == [[0.75], [0.75]]
+    path.write_text(vcf_text(records, ["a"], ()))
+    with pytest.raises(InputError, match="Give --chr-set"):
+        opened("--vcf", path, "--dosage", "DS")
+    save_fileset(tmp_path / "cattle", COUNTS[:4], STATUS, variants=variant_table(contigs))
+    assert opened("--bfile", tmp_path / "cattle", "--region", "23")[0].variant_count == 1

@@ -273,3 +273,15 @@ def test_memory_is_flat_in_the_number_of_variants(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + (2 << 20)
+
+
+@pytest.mark.parametrize(("form", "kind"), [("vcf.gz", "--tbi"), ("vcf.gz", "--csi"), ("bcf", "--csi")])
+@pytest.mark.parametrize("sizes", [(1, 2), (2, 1)])
+def test_an_old_index_with_a_new_date_is_refused(tmp_path, form, kind, sizes):
+    texts = [vcf_text([(name, 5, "G", "GT", ["0/1"]) for name in "12"[:size]], ["a"]) for size in sizes]
+    path = save_forms(tmp_path, texts[0])[form]
+    pysam.bcftools.index(kind, str(path))
+    save_forms(tmp_path, texts[1])
+    os.utime(f"{path}.{kind[2:]}")
+    with pytest.raises(InputError, match="index does not fit"):
+        VcfFile(path, regions=[Region("2")])

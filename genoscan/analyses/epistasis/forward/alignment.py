@@ -61,9 +61,9 @@ def _locate(split: VariantSplit, nearby: pl.DataFrame) -> tuple[int, bool, bool]
 
 def _check_frequency(split: VariantSplit, counts: Floats, palindrome: bool) -> None:
     if np.isnan(counts).all():
-        raise InputError(f"The model's variant {split.name} has no call here. On X and Y, calls need a known sex.")
+        raise InputError(f"The model's variant {split.full_name} has no call here. On X and Y, calls need a known sex.")
     frequency, before = float(np.nanmean(counts)) / 2, split.alt_frequency
-    summary = f"{split.name}: {split.alt} has the frequency {frequency:.3f} here and {before:.3f} in the model"
+    summary = f"{split.full_name}: {split.alt} has the frequency {frequency:.3f} here and {before:.3f} in the model"
     opposed = min(frequency, before) < 0.5 - _CLEAR_MARGIN and max(frequency, before) > 0.5 + _CLEAR_MARGIN
     if not palindrome:
         (log.warning if opposed else log.info)("%s.", summary)

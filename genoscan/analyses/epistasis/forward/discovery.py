@@ -16,7 +16,7 @@ from genoscan.analyses.epistasis.forward.tables import (
     steps_table,
 )
 from genoscan.data.cohort import Cohort
-from genoscan.data.forward_model import MAX_STEPS, ForwardModel, Split, VariantSplit, sample_digests
+from genoscan.data.forward_model import MAX_STEPS, ForwardModel, Split, VariantSplit, sample_digests, split_names
 from genoscan.data.genotypes import unpack
 from genoscan.data.samples import Samples
 from genoscan.data.traits import Covariate, Trait
@@ -92,7 +92,7 @@ def forward_u_test(
         OBS_CT="OBS_CT",
         NOTE=pl.lit(None if settings.permutations else "NO_PERMUTATIONS", pl.String),
     )
-    names = ", ".join(split.name for split in splits[:selected])
+    names = ", ".join(split_names(splits[:selected]))
     log.info("%s: cross-validation keeps %s (%s).", trait.name, counted(selected, "step"), names)
     if settings.permutations:
         log.info("P = %.4g. It tests any association with these predictors, and is no evidence of interaction.", p)

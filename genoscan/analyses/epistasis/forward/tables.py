@@ -8,7 +8,7 @@ import polars as pl
 
 from genoscan.analyses.epistasis.forward.adjustment import AdjustedTrait
 from genoscan.analyses.epistasis.forward.exposures import sides
-from genoscan.data.forward_model import Split, VariantSplit
+from genoscan.data.forward_model import Split, VariantSplit, split_names
 from genoscan.methods.forward_groups import Cells
 from genoscan.runtime.arrays import Floats, Integers
 
@@ -65,8 +65,8 @@ def groups_table(splits: Sequence[Split], groups: Integers, trait: AdjustedTrait
 
     def definition(number: int) -> str:
         signs = ["!=" if digit == "1" else "=" for digit in f"{number:0{len(splits)}b}"]
-        terms = zip(splits, signs, strict=True)
-        return " & ".join(f"{split.name}{sign}{split.levels[split.level]}" for split, sign in terms)
+        terms = zip(split_names(splits), signs, splits, strict=True)
+        return " & ".join(f"{name}{sign}{split.levels[split.level]}" for name, sign, split in terms)
 
     def mean_and_error(column: str) -> tuple[pl.Expr, pl.Expr]:
         return pl.col(column).mean(), (pl.col(column).std() / pl.len().sqrt()).alias(column.replace("MEAN", "SE"))
