@@ -24,6 +24,9 @@ MAX_PRODUCTS = 2_000
 _PAPER_VARIANTS, _PAPER_LEFT_OUT, _PAPER_INTERACTION = 500_884, 200, 40.0
 # `given` is the other variant of a conditional pair. A partner has no significant effect of its own.
 _SCHEMA = pl.Schema({"first": pl.Int64, "second": pl.Int64, "SOURCE": pl.String, "given": pl.Int64, "NOTE": pl.String})
+_PRODUCTS = pl.Schema(
+    {"first": pl.Int64, "second": pl.Int64, "NEG_LOG10_P": pl.Float64, "scan_beta": pl.Float64, "NOTE": pl.String}
+)
 
 
 @dataclass(frozen=True)
@@ -73,18 +76,18 @@ def find_candidates(
 
     def scan(among: Cohort, rank_by: RankBy, threshold: float) -> Iterator[pl.DataFrame]:
         if among.variant_count > 1:
-            found = scan_pairs(
+            yield from scan_pairs(
                 among, model.trait, covariates=model.covariates, rank_by=rank_by, p_threshold=threshold, runtime=runtime
             )
-            # The scan's threshold is on the nominal p, which a skewed trait makes too small.
-            yield from (hits.filter(pl.col("P") <= threshold) for hits in found)
 
     joint = scan(cohort.with_variants(~flagged(cohort, top)), "full", cuts.full)
+    # The scan's threshold is on the nominal p, which a skewed trait makes too small.
+    joint = (hits.filter(pl.col("P") <= cuts.full) for hits in joint)
     singles = [
         pl.DataFrame({"first": marginal}).with_columns(SOURCE=pl.lit("marginal")),
         _conditional(joint, chi_square_1_quantile(cuts.single)),
     ]
-    products = _products(scan(cohort, "interaction", interaction_p))
+    products = _products(scan(cohort, "interaction", interaction_p), interaction_p)
     terms = pl.concat([pl.DataFrame(schema=_SCHEMA), *singles, products], how="diagonal_relaxed")
     terms = terms.with_columns(pl.col("second").fill_null(ALONE))
     return terms.unique(["first", "second"], keep="first", maintain_order=True)
@@ -109,15 +112,16 @@ def _conditional(scan: Iterator[pl.DataFrame], cut_off: float) -> pl.DataFrame:
     return pl.concat([best.drop("ratio"), partners], how="diagonal").with_columns(SOURCE=pl.lit("conditional"))
 
 
-def _products(scan: Iterator[pl.DataFrame]) -> pl.DataFrame:
-    best, found = None, 0
+def _products(scan: Iterator[pl.DataFrame], threshold: float) -> pl.DataFrame:
+    """The threshold is on the nominal p, since the LASSO fits the raw trait. A note marks pairs that pass only that."""
+    nominal_only = pl.when(pl.col("P") > threshold).then(pl.lit("NOMINAL_ONLY"))
+    note = pl.concat_str("NOTE", nominal_only, separator=",", ignore_nulls=True).replace("", None)
+    best, found = pl.DataFrame(schema=_PRODUCTS), 0
     for hits in scan:
         found += hits.height
-        pairs = hits.select("NEG_LOG10_P", "NOTE", first="INDEX1", second="INDEX2", scan_beta="BETA")
-        if best is None or pairs.height:
-            pairs = pairs if best is None else pl.concat([best, pairs])
-            best = pairs.sort(-pl.col("NEG_LOG10_P"), "first", "second").head(MAX_PRODUCTS)
-    assert best is not None
+        first, second = pl.min_horizontal("INDEX1", "INDEX2"), pl.max_horizontal("INDEX1", "INDEX2")
+        pairs = hits.with_columns(first=first, second=second, scan_beta="BETA", NOTE=note).select(*_PRODUCTS)
+        best = pl.concat([best, pairs]).sort(-pl.col("NEG_LOG10_P"), "first", "second").head(MAX_PRODUCTS)
     if found > MAX_PRODUCTS:
         log.warning("%s interact, and only the best %s are candidates.", counted(found, "pair"), f"{MAX_PRODUCTS:,}")
     return best.drop("NEG_LOG10_P").with_columns(SOURCE=pl.lit("interaction"))
