@@ -7,8 +7,11 @@ import click
 from genoscan.cli.epistasis_forward import forward
 from genoscan.cli.epistasis_select import select
 from genoscan.cli.options import (
+    FILE,
     P_VALUE,
+    RATE,
     DefaultVerbGroup,
+    covariate_options,
     filter_options,
     genotype_options,
     run_options,
@@ -32,25 +35,53 @@ def epistasis() -> None:
     metavar="P",
     help="Report pairs at or below this p. [default: 1e-4, or lower if chance would give over 100,000 rows]",
 )
+@click.option(
+    "--rank-by",
+    type=click.Choice(["interaction", "full", "additive"]),
+    default="interaction",
+    show_default=True,
+    help="The test behind P: the interaction, or both variants jointly, with or without it.",
+)
+@click.option("--set1", type=FILE, help="Variant IDs. Pairs have one of these, and any variant or one of --set2.")
+@click.option("--set2", type=FILE, help="Variant IDs for the other side of each pair. [default: all]")
+@click.option("--min-distance", type=click.IntRange(0), default=0, metavar="BP", help="Leave out closer pairs.")
+@click.option("--max-r2", type=RATE, default=1.0, metavar="X", help="Leave out pairs in stronger LD.")
+@click.option("--perm", type=click.IntRange(1), metavar="N", help="Repeat the scan on N null traits, for P_FAMILY.")
 @trait_options
+@covariate_options
 @filter_options
 @run_options
-def scan(epi1: float | None, **options: Any) -> None:
-    """Test every pair of variants for interaction, exactly.
+def scan(**options: Any) -> None:
+    """Test every pair of variants for interaction.
 
-    Writes PREFIX.<trait>.epi.tsv for each case/control trait.
+    Writes PREFIX.<trait>.epi.tsv for each trait, and with --perm, PREFIX.<trait>.epi-perm.tsv.
     """
+    if options["set2"] and not options["set1"]:
+        raise click.UsageError("--set2 needs --set1.", click.get_current_context())
     with start_run("epistasis", options) as run:
-        from genoscan.analyses.epistasis import scan_pairs
+        from genoscan.analyses.epistasis import PairChoice, PairScan
         from genoscan.cli.study import load_study
         from genoscan.io.outputs import name_part
+        from genoscan.io.results import TableWriter
+        from genoscan.io.tables import read_words
+        from genoscan.methods.filters import named_variants
 
         study = load_study(run)
-        writers = [run.outputs.main_table(f".{name_part(trait.name)}.epi.tsv") for trait in study.traits]
+        first, second = (
+            named_variants(study.cohort, read_words(options[name]), f"--{name}") if options[name] else None
+            for name in ("set1", "set2")
+        )
+        choice = PairChoice(first=first, second=second, min_distance=options["min_distance"], max_r2=options["max_r2"])
+        settings = {"covariates": study.covariates, "rank_by": options["rank_by"], "choice": choice}
+        stems = [f".{name_part(trait.name)}.epi" for trait in study.traits]
+        writers = [run.outputs.main_table(f"{stem}.tsv") for stem in stems]
         # Every trait is checked before the first long scan starts.
-        scans = [scan_pairs(study.cohort, trait, p_threshold=epi1, runtime=run.runtime) for trait in study.traits]
-        for writer, tables in zip(writers, scans, strict=True):
-            for table in tables:
+        scans = [PairScan(study.cohort, trait, runtime=run.runtime, **settings) for trait in study.traits]
+        for stem, writer, pairs in zip(stems, writers, scans, strict=True):
+            tops = pairs.permute(options["perm"], options["seed"]) if options["perm"] else None
+            if tops and not run.outputs.streaming:
+                TableWriter(run.outputs.open(f"{stem}-perm.tsv")).write(tops.curve())
+            for table in pairs.tables(options["epi1"], tops):
                 writer.write(table.drop("INDEX1", "INDEX2"))
 
 

@@ -56,16 +56,6 @@ def count_calls(words: Words, samples: Words, counts: Integers) -> None:
 
 
 @kernel
-def count_missing_by_sample(words: Words, counts: Integers) -> None:
-    for variant in range(words.shape[0]):
-        for index in range(words.shape[1]):
-            flags = split_calls(words[variant, index])[MISSING]
-            while flags:
-                counts[index * CALLS_PER_WORD + (lowest_bit(flags) >> 1)] += 1
-                flags &= flags - ONE
-
-
-@kernel
 def select_samples(words: Words, kept: Words, moves: Words, scratch: Words, selected: Words) -> None:
     """Close up the calls whose bits are set in `kept`, and pad with REF calls.
 

@@ -36,7 +36,7 @@ class Tile(NamedTuple):
     totals: Array  # (status, PLANES, TILE)
     odds: Array  # (genotype, TILE): single-variant odds, divided by the cohort's
     planes: int
-    first: int  # the first variant's place in the scan
+    first: int  # the first variant's place among the unit's columns
     width: int
 
 
@@ -90,7 +90,7 @@ def _expect(work: Array, cell: int, lane: int, controls: Vector, cases: Vector, 
 
 
 @inline
-def _moments(zero: Vector, one: Vector, two: Vector) -> Triple:
+def moments(zero: Vector, one: Vector, two: Vector) -> Triple:
     """Sums of values at allele counts 0, 1 and 2, times that count to the powers 0, 1 and 2."""
     return zero + one + two, one + two * 2.0, one + two * 4.0
 
@@ -111,13 +111,13 @@ def _expect_span(scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row
             w0, r0 = _expect(work, cell, lane, controls[0], cases[0], o0 * own)
             w1, r1 = _expect(work, cell + 1, lane, controls[1], cases[1], o1 * own)
             w2, r2 = _expect(work, cell + 2, lane, controls[2], cases[2], o2 * own)
-            _put_three(work, _WEIGHT_MOMENTS + cell, lane, _moments(w0, w1, w2))
-            _put_three(work, _RESIDUAL_MOMENTS + cell, lane, _moments(r0, r1, r2))
+            _put_three(work, _WEIGHT_MOMENTS + cell, lane, moments(w0, w1, w2))
+            _put_three(work, _RESIDUAL_MOMENTS + cell, lane, moments(r0, r1, r2))
 
 
 @inline
 def _across_rows(work: Array, first: int, lane: int) -> Triple:
-    return _moments(_get(work, first, lane), _get(work, first + 3, lane), _get(work, first + 6, lane))
+    return moments(_get(work, first, lane), _get(work, first + 3, lane), _get(work, first + 6, lane))
 
 
 @inline
@@ -234,21 +234,21 @@ def screen_tile(
     tile: Tile,
     lists: SampleLists,
     odds: Array,
-    first_row: int,
+    starts: Integers,
     row: int,
     threshold: float,
     scratch: Scratch,
     candidates: Candidates,
     found: int,
 ) -> tuple[int, int]:
-    """Screen the listed rows, from `row` on, against the later variants of a tile.
+    """Screen the listed rows, from `row` on, against a tile. `starts` has each row's first partner.
 
     Returns the next row and the number of candidates. It stops early when they might not fit.
     """
     # The margin is far above single precision's error.
     cutoff = 0.99 * threshold - 0.05
     while row < odds.shape[0] and found + TILE <= candidates.pairs.shape[0]:
-        first = max(first_row + row + 1 - tile.first, 0)
+        first = max(starts[row] - tile.first, 0)
         if first >= tile.width:
             return odds.shape[0], found
         count_row(tile.lines, tile.totals, tile.planes, lists, row, scratch.bits, scratch.as_bytes, scratch.counts)
@@ -258,7 +258,7 @@ def screen_tile(
                 column = start + lowest_bit(flags)
                 flags &= flags - ONE
                 if first <= column < tile.width:
-                    candidates.pairs[found, 0], candidates.pairs[found, 1] = first_row + row, tile.first + column
+                    candidates.pairs[found, 0], candidates.pairs[found, 1] = row, tile.first + column
                     _copy_table(scratch.counts, lists.sizes, row, column, candidates.tables[found])
                     found += 1
         row += 1

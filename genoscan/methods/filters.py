@@ -45,10 +45,12 @@ def apply_filters(cohort: Cohort, filters: Filters, runtime: Runtime) -> Cohort:
     if filters.chromosomes is not None:
         cohort = _on_chromosomes(cohort, filters.chromosomes)
     if filters.extract is not None:
-        named = _named(cohort, filters.extract, "--extract")
+        named = named_variants(cohort, filters.extract, "--extract")
         cohort = drop_variants(cohort, ~named, "not in --extract", listed=False)
     if filters.exclude is not None:
-        cohort = drop_variants(cohort, _named(cohort, filters.exclude, "--exclude"), "in --exclude", listed=False)
+        cohort = drop_variants(
+            cohort, named_variants(cohort, filters.exclude, "--exclude"), "in --exclude", listed=False
+        )
     if filters.keep is not None:
         cohort = drop_samples(cohort, ~filters.keep[cohort.sample_mask], "not in --keep")
     if filters.remove is not None:
@@ -109,7 +111,7 @@ def _on_chromosomes(cohort: Cohort, wanted: tuple[str, ...]) -> Cohort:
     return drop_variants(cohort, elsewhere, "not on --chr", listed=False)
 
 
-def _named(cohort: Cohort, ids: frozenset[str], option: str) -> Mask:
+def named_variants(cohort: Cohort, ids: frozenset[str], option: str) -> Mask:
     named = np.zeros(len(cohort.variant_mask), bool)
     forms = [pl.col("ID"), FULL_NAME] if any("@" in name for name in ids) else [pl.col("ID")]
     for block, form in product(cohort.blocks(), forms):
@@ -118,7 +120,7 @@ def _named(cohort: Cohort, ids: frozenset[str], option: str) -> Mask:
     if ids and not named.any():
         own: pl.Series = cohort.variants(next(cohort.blocks()).indices[:3])["ID"]
         problem = f"{option} matches no variant. It has IDs like {sorted(ids)[:3]}; the genotypes have {own.to_list()}."
-        if option == "--extract":
+        if option != "--exclude":
             raise InputError(problem)
         log.warning(problem)
     return named

@@ -8,7 +8,7 @@ from genoscan.kernels import grouped_logistic
 from genoscan.runtime.arrays import Array, Floats, Mask
 
 # A separated term's variance passes 1e8 before the fit stops. A finite one stays far below this.
-_SEPARATED_VARIANCE = 1e6
+SEPARATED_VARIANCE = 1e6
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class TableFits:
 
     @property
     def separated(self) -> Mask:
-        return self.variance > _SEPARATED_VARIANCE
+        return self.variance > SEPARATED_VARIANCE
 
 
 def fit_tables(design: Floats, cases: Array, totals: Array) -> TableFits:

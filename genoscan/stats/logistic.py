@@ -10,6 +10,7 @@ from genoscan.kernels.logistic import AT_LIMIT, COLLINEAR, CONVERGED, Fits, Solv
 from genoscan.kernels.logistic_pass import CHUNK, SPARE, TILE_COLUMNS, TILE_ROWS, Model
 from genoscan.runtime.arrays import Array, Floats, Mask, aligned_zeros, round_up
 from genoscan.stats.basis import Basis
+from genoscan.stats.grouped_logistic import SEPARATED_VARIANCE
 
 # Columns are padded to a multiple of this many samples.
 SAMPLE_MULTIPLE = 32
@@ -17,7 +18,6 @@ SAMPLE_MULTIPLE = 32
 _SETTINGS: dict[type, tuple[int, float, float]] = {np.float32: (18, 4e-7, 1e-3), np.float64: (200, 3e-8, 1e-12)}
 # Beyond this, single precision's rounding would reach the sixth digit of a standard error.
 _MAX_SINGLE_INFLATION = 10.0
-_SEPARATED_VARIANCE = 1e6
 # A separated fit stops with its certain samples' log odds beyond 22.
 _CERTAIN = 20.0
 
@@ -176,5 +176,5 @@ def wald_chi_square(beta: Floats, covariance: Floats) -> Floats:
 
 def _succeeded(fits: Fits) -> Mask:
     """A covariate may separate the samples of one fit while the added terms still have a finite limit."""
-    good: Mask = (fits.status <= AT_LIMIT) & (fits.covariance.max(axis=(1, 2)) < _SEPARATED_VARIANCE)
+    good: Mask = (fits.status <= AT_LIMIT) & (fits.covariance.max(axis=(1, 2)) < SEPARATED_VARIANCE)
     return good

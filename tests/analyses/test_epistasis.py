@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy import special
 
-from genoscan.analyses.epistasis.units import plan_units
+from genoscan.analyses.epistasis.units import PairLayout
 from genoscan.errors import InputError
 from genoscan.runtime.executor import Runtime
 from tests.oracles import assert_scan_is_exact
@@ -143,13 +143,17 @@ def test_p_is_uniform_under_the_null():
     assert found.height / (3000 * 2999 / 2 * 1e-4) == pytest.approx(1, abs=0.2)
 
 
-@given(st.integers(2, 30_000), st.integers(10, 300_000), st.sampled_from([1e-9, 1e-4, 0.01]))
-def test_units_cover_each_pair_once(variants, samples, threshold):
-    units = list(plan_units(variants, samples, threshold))
-    assert sum(unit.size for unit in units) == variants * (variants - 1) // 2
-    for row in (0, variants // 2 - 1, variants - 2):
-        partners = [column for unit in units if row in unit.rows for column in unit.columns if column > row]
-        assert partners == list(range(row + 1, variants))
+@given(st.integers(0, 2**32), st.integers(2, 1300), st.sampled_from([100, 300_000]), st.sampled_from([1e-9, 1.0]))
+def test_units_cover_each_pair_once(seed, variants, samples, threshold):
+    random = np.random.default_rng(seed)
+    first, second, on_x = random.random((3, variants)) < random.choice([0.3, 1.0], (3, 1))
+    first[0] = second[-1] = True
+    layout, covered = PairLayout(first, second, on_x), np.zeros((variants, variants), int)
+    for unit in layout.units(samples, threshold):
+        covered[np.ix_(unit.rows, unit.columns)] += np.arange(len(unit.columns)) >= unit.starts[:, None]
+    wanted = (np.outer(first, second) | np.outer(second, first)) & ~np.eye(variants, dtype=bool)
+    np.testing.assert_array_equal(covered + covered.T, wanted)
+    assert layout.pairs == covered.sum()
 
 
 def test_needs_two_variants_that_vary():

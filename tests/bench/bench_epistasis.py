@@ -32,3 +32,16 @@ def scan_genome():
         f"epistasis --bfile {prefix} --threads {THREADS} --out out",
         target="30 min, 1.5 GB",
     )
+
+
+@benchmark
+def scan_quantitative():
+    """PLINK cannot adjust a scan, so its unadjusted quantitative one is the peer of all three."""
+    for missing in (0, 0.01):
+        prefix = cohort(2002, 12_000, missing)
+        shared = f"--bfile {prefix} --pheno {prefix}.pheno.tsv --threads {THREADS} --out out --pheno-name"
+        peer, size = f"plink1.9 {shared} QT --epistasis", f"2,002 x 12,000, {missing:.0%} missing"
+        compare(f"Quantitative scan, {size}", f"epistasis {shared} QT", peer, "25x")
+        for kind, trait in (("Quantitative", "QT"), ("Case/control", "CC")):
+            ours = f"epistasis {shared} {trait} --covar {prefix}.covar.tsv"
+            compare(f"{kind} scan, 10 covariates, {size}", ours, peer, "10x")

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 FOLDER = Path(os.environ.get("GENOSCAN_BENCH_DIR", "build/bench")).absolute()
@@ -43,6 +44,7 @@ def run_once(command):
     return Timing(seconds, usage.ru_maxrss / 1024)
 
 
+@cache
 def measure(command):
     """The median of three runs, or a single run if that takes over 20 s."""
     runs = [run_once(command)]

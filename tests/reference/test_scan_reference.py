@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests import oracles
+from tests import oracles, pair_oracles
 from tests.support import genoscan, peer, read_result
 
 
@@ -70,3 +70,27 @@ def test_odds_ratios_and_ld_agree_with_plink(genotypes, tmp_path):
     for row in np.loadtxt(tmp_path / "s.ld", dtype=str, skiprows=1):
         if (row[2], row[5]) in ours:
             assert ours[row[2], row[5]][2:] == pytest.approx(row[6:].astype(float), abs=1e-5)
+
+
+def test_published_arabidopsis_interaction(genotypes, tmp_path):
+    folder = genotypes / "arabidopsis-ril"
+    trait = ["--pheno", folder / "pheno.tsv", "--pheno-name", "X3.Hydroxypropyl"]
+    genoscan("epistasis", "--bfile", folder / "ril", *trait, "--out", tmp_path / "s")
+    found = read_result(tmp_path / "s.X3.Hydroxypropyl.epi.tsv")
+    row = found.filter(ID1="GA1", ID2="GH.117C").row(0, named=True)
+    assert (round(abs(row["STAT"]), 3), row["P_NOMINAL"]) == (7.379, pytest.approx(9.47e-12, rel=1e-3))
+    assert found.sort("P_NOMINAL").select("ID1", "ID2").row(0) == ("GH.250C", "GH.117C")
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_adjusted_asthma_scan_equals_brute_force(genotypes, binary):
+    """Two of the countries have no controls, so every logistic fit is a limit."""
+    counts, status, _ = read_study(genotypes / "asthma/asthma")
+    table = pl.read_csv(genotypes / "asthma/pheno_covar.tsv", separator="\t", null_values="NA")
+    columns = [table["age"].to_numpy(), *table["country"].to_dummies(drop_first=True).to_numpy().T * 1.0]
+    values = status if binary else table["bmi"].to_numpy()
+    found = pair_oracles.scan(counts[:20], values, columns, 0.1, binary=binary)
+    got, wanted = pair_oracles.compare(
+        found, pair_oracles.brute_force(counts[:20], values, columns, binary=binary), 0.1
+    )
+    assert got == wanted

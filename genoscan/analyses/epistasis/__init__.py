@@ -1,5 +1,5 @@
 """Gene-gene interaction."""
 
-from genoscan.analyses.epistasis.scan import scan_pairs
+from genoscan.analyses.epistasis.scan import PairChoice, PairScan, scan_pairs
 
-__all__ = ["scan_pairs"]
+__all__ = ["PairChoice", "PairScan", "scan_pairs"]

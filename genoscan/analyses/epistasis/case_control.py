@@ -1,47 +1,31 @@
-"""One unit of an unadjusted case/control scan: count and screen every pair, and fit the few that pass."""
+"""The unadjusted case/control scan: count and screen every pair, and fit the few that pass."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from genoscan.analyses.epistasis.hits import pair_places
 from genoscan.analyses.epistasis.ranking import RankBy
 from genoscan.analyses.epistasis.table_fits import fit_pairs
-from genoscan.analyses.epistasis.units import PairUnit, unit_width
-from genoscan.data.cohort import Cohort
-from genoscan.data.genotypes import count_genotypes, sample_flags
-from genoscan.kernels.packed import CALLS_PER_WORD, MISSING, swap_alleles
-from genoscan.kernels.pair_counts import (
-    GROUP,
-    LINE_WORDS,
-    PLANES,
-    TILE,
-    SampleLists,
-    build_tile,
-    list_rows,
+from genoscan.analyses.epistasis.tiles import (
+    CANDIDATES,
+    ScanVariants,
+    count_by_status,
+    counting_scratch,
+    list_samples,
+    make_tiles,
 )
-from genoscan.kernels.pair_screen import SPAN, WORK_ROWS, Candidates, Scratch, Tile, screen_tile
-from genoscan.runtime.arrays import HUGE_PAGE, Array, Floats, Integers, Mask, Words, aligned_zeros
+from genoscan.analyses.epistasis.units import PairUnit, unit_width
+from genoscan.data.genotypes import sample_flags
+from genoscan.kernels.pair_counts import TILE
+from genoscan.kernels.pair_screen import Candidates, screen_tile
+from genoscan.runtime.arrays import Array, Floats, Integers, Words
+from genoscan.runtime.executor import Runtime
 from genoscan.stats.grouped_logistic import fit_tables
 
-_CANDIDATES = 1 << 15
 # Sample lists are made for this many calls at a time.
 _LISTED_CALLS = 1 << 22
-
-
-@dataclass(frozen=True)
-class _Side:
-    """A unit's rows or columns, counting minor alleles."""
-
-    words: Words
-    counts: Integers  # (status, variants, genotype)
-    odds: Array  # (variants, genotype)
-    first: int
-
-    def part(self, start: int, length: int) -> "_Side":
-        span = slice(start, start + length)
-        return _Side(self.words[span], np.ascontiguousarray(self.counts[:, span]), self.odds[span], self.first + start)
 
 
 def marginal_odds(counts: Integers) -> Array:
@@ -56,81 +40,54 @@ def marginal_odds(counts: Integers) -> Array:
     return np.exp(fits.coefficients @ design.T).astype(np.float32)
 
 
-@dataclass(frozen=True)
 class CaseControlScan:
-    """Pairs are numbered by their places in `variants`, which holds indices into the cohort's source."""
+    """`threshold` is on the likelihood ratio of the test that `rank_by` names."""
 
-    cohort: Cohort
-    variants: Integers
-    swapped: Mask  # where ALT is the major allele
-    odds: Array
-    outcome: Floats
-    threshold: float
-    rank_by: RankBy
-
-    @property
-    def unit_memory(self) -> int:
-        samples = len(self.cohort.source.samples)
-        return (48 << 20) + unit_width(len(self.outcome)) * samples + 4 * max(_LISTED_CALLS, 16 * samples)
+    def __init__(
+        self, variants: ScanVariants, outcome: Floats, rank_by: RankBy, threshold: float, runtime: Runtime | None
+    ) -> None:
+        self._variants, self._rank_by, self._threshold = variants, rank_by, threshold
+        self._statuses = np.array([sample_flags(outcome == status) for status in (0, 1)])
+        self._cohort_odds = outcome.mean() / (1 - outcome.mean())
+        self._height = max(_LISTED_CALLS // len(outcome), 16)
+        if rank_by == "interaction":
+            self._odds = variants.summarise(
+                lambda words: marginal_odds(count_by_status(words, self._statuses)), runtime
+            )
+        else:
+            # From the null model's odds, the screen bounds the full model's ratio, and so the additive one's too.
+            self._odds = np.full((len(variants.indices), 3), self._cohort_odds, np.float32)
+        samples = len(variants.cohort.source.samples)
+        self.unit_memory = (48 << 20) + unit_width(len(outcome)) * samples + 4 * max(_LISTED_CALLS, 16 * samples)
 
     def __call__(self, unit: PairUnit) -> pl.DataFrame:
-        parts = [fit_pairs(*found, self.swapped, self.threshold, self.rank_by) for found in self._candidates(unit)]
-        return pl.concat(parts)
-
-    def _candidates(self, unit: PairUnit) -> Iterator[Candidates]:
-        statuses = np.array([sample_flags(self.outcome == status) for status in (0, 1)])
-        rows, columns = self._read(unit.rows, statuses), self._read(unit.columns, statuses)
-        cohort_odds = self.outcome.mean() / (1 - self.outcome.mean())
-        starts = range(0, len(unit.columns), TILE)
-        shape = (len(starts), PLANES, columns.words.shape[1] * CALLS_PER_WORD + 1, LINE_WORDS)
-        lines = aligned_zeros(shape, np.uint64, HUGE_PAGE)
-        tiles = [_make_tile(columns.part(start, TILE), cohort_odds, lines[start // TILE]) for start in starts]
-        bits = aligned_zeros((8 * LINE_WORDS,), np.uint64)
-        counts = aligned_zeros((2, 4, PLANES, TILE), np.float32)
-        scratch = Scratch(bits, bits.view(np.uint8), counts, aligned_zeros((WORK_ROWS, SPAN), np.float32))
-        candidates = Candidates(np.empty((_CANDIDATES, 2), np.int64), np.empty((_CANDIDATES, 2, 9), np.float32))
-        found, height = 0, max(_LISTED_CALLS // len(self.outcome), 16)
-        for start in range(0, len(unit.rows), height):
-            batch = rows.part(start, height)
-            lists = _list_samples(batch, statuses)
-            for tile in tiles:
-                counts[:, :, tile.planes :] = 0
-                row = 0
-                while row < len(batch.words):
-                    if found + TILE > _CANDIDATES:
-                        yield Candidates(candidates.pairs[:found], candidates.tables[:found])
-                        found = 0
-                    row, found = screen_tile(
-                        tile, lists, batch.odds, batch.first, row, self.threshold, scratch, candidates, found
-                    )
-        yield Candidates(candidates.pairs[:found], candidates.tables[:found])
-
-    def _read(self, places: range, statuses: Words) -> _Side:
-        span = slice(places.start, places.stop)
-        words = self.cohort.read(self.variants[span])
-        swap_alleles(words, self.swapped[span])
-        return _Side(
-            words,
-            np.array([count_genotypes(words, flags) for flags in statuses]),
-            self.odds[span],
-            places.start,
+        found = self.screen(unit, self._variants.read(unit.rows), self._variants.read(unit.columns))
+        swapped = self._variants.swapped
+        return pl.concat(
+            fit_pairs(pair_places(unit, pairs), tables, swapped, self._threshold, self._rank_by)
+            for pairs, tables in found
         )
 
-
-def _make_tile(side: _Side, cohort_odds: float, lines: Words) -> Tile:
-    width = len(side.words)
-    build_tile(side.words, aligned_zeros((64, LINE_WORDS), np.uint64), lines)
-    totals, odds = aligned_zeros((2, PLANES, TILE), np.float32), aligned_zeros((3, TILE), np.float32)
-    totals[..., :width] = side.counts[..., 1:].transpose(0, 2, 1)
-    odds[:, :width] = side.odds.T / cohort_odds
-    planes = PLANES if side.counts[..., MISSING].any() else PLANES - 1
-    return Tile(lines, totals, odds, planes, side.first, width)
-
-
-def _list_samples(side: _Side, statuses: Words) -> SampleLists:
-    rows = len(side.words)
-    listed = int(side.counts.sum() - side.counts.max(axis=2).sum())
-    offsets = np.empty(listed + 6 * GROUP * rows + 4, np.uint32)
-    lists = SampleLists(offsets, np.empty((rows, 2, 4, 2), np.int64), side.counts, side.counts.argmax(axis=2))
-    list_rows(side.words, statuses, lists)
-    return lists
+    def screen(self, unit: PairUnit, rows: Words, columns: Words) -> Iterator[Candidates]:
+        """At least one batch, numbered within the unit. Each is overwritten by the next."""
+        tiles = make_tiles(columns, self._statuses, self._odds[unit.columns] / self._cohort_odds)
+        scratch = counting_scratch()
+        candidates = Candidates(np.empty((CANDIDATES, 2), np.int64), np.empty((CANDIDATES, 2, 9), np.float32))
+        found = 0
+        for start in range(0, len(rows), self._height):
+            batch = slice(start, start + self._height)
+            lists = list_samples(rows[batch], self._statuses)
+            odds, starts = self._odds[unit.rows[batch]], unit.starts[batch]
+            for tile in tiles:
+                scratch.counts[:, :, tile.planes :] = 0
+                row = 0
+                while row < len(odds):
+                    if found + TILE > CANDIDATES:
+                        yield Candidates(candidates.pairs[:found], candidates.tables[:found])
+                        found = 0
+                    before = found
+                    row, found = screen_tile(
+                        tile, lists, odds, starts, row, self._threshold, scratch, candidates, found
+                    )
+                    candidates.pairs[before:found, 0] += start
+        yield Candidates(candidates.pairs[:found], candidates.tables[:found])

@@ -1,34 +1,47 @@
 """The exhaustive pair scan."""
 
-import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
 import numpy as np
 import polars as pl
 
-from genoscan.analyses.epistasis.case_control import CaseControlScan, marginal_odds
-from genoscan.analyses.epistasis.ranking import RATIO_COLUMN, RankBy, ratio_log_p, ratio_threshold
-from genoscan.analyses.epistasis.units import PairUnit, plan_units
+from genoscan.analyses.epistasis.hits import describe
+from genoscan.analyses.epistasis.models import UnitScan, can_vary, null_traits, unit_scan, x_design
+from genoscan.analyses.epistasis.permutations import CURVE_RANKS, PermutedTops
+from genoscan.analyses.epistasis.ranking import RankBy
+from genoscan.analyses.epistasis.tiles import ScanVariants
+from genoscan.analyses.epistasis.timing import expected_seconds
+from genoscan.analyses.epistasis.units import PairLayout, PairUnit
 from genoscan.data.cohort import Cohort, VariantBlock
 from genoscan.data.genotypes import alt_frequency, count_genotypes, sample_flags
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.methods.design import complete_cases
+from genoscan.methods.design import Design, autosomal_design, complete_cases, needs_twin
 from genoscan.methods.filters import drop_variants
-from genoscan.methods.p_values import p_value_columns
-from genoscan.runtime.arrays import Array, Floats, Mask
+from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, duration, log
+from genoscan.stats.normality import Shape
+from genoscan.stats.permutation import Replicates, replicate_units
 
 DEFAULT_THRESHOLD = 1e-4
 MAX_NULL_ROWS = 100_000
-# The screen holds counts in single precision.
+# The screens hold counts in single precision.
 MAX_SAMPLES = 1 << 22
-# Flags for pairs whose interaction may be an artefact.
-LD_R2, CLOSE_BASES, FEW_CARRIERS = 0.1, 1_000_000, 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairChoice:
+    """Which pairs to report. The sets run over the source's variants, and default to all of them."""
+
+    first: Mask | None = None
+    second: Mask | None = None
+    min_distance: int = 0
+    max_r2: float = 1.0
 
 
 def scan_pairs(
@@ -38,113 +51,150 @@ def scan_pairs(
     covariates: Sequence[Covariate] = (),
     rank_by: RankBy = "interaction",
     p_threshold: float | None = None,
+    choice: PairChoice | None = None,
     runtime: Runtime | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Test every pair of variants for interaction, and yield those at or below `p_threshold`, in order.
-
-    The default threshold is 1e-4, or lower where a null scan would report over 100,000 pairs. It applies
-    to the test that `rank_by` names, as do the p-value columns. INDEX1 and INDEX2 are places in the cohort's source.
-    """
-    if not trait.binary:
-        raise InputError(f"{trait.name} is quantitative, and the pair scan takes case/control traits.")
-    if covariates:
-        raise InputError("The pair scan takes no covariates.")
-    used = complete_cases(cohort.samples, trait)
-    if used.sum() > MAX_SAMPLES:
-        raise InputError(f"The pair scan takes at most {MAX_SAMPLES:,} samples.")
-    return _scan(cohort.with_samples(used), trait.select(used), rank_by, p_threshold, runtime or Runtime())
+    """Test every pair of variants, and yield those at or below `p_threshold`, in order. See `PairScan`."""
+    scan = PairScan(cohort, trait, covariates=covariates, rank_by=rank_by, choice=choice, runtime=runtime)
+    return scan.tables(p_threshold)
 
 
-def _scan(
-    cohort: Cohort, trait: Trait, rank_by: RankBy, p_threshold: float | None, runtime: Runtime
-) -> Iterator[pl.DataFrame]:
-    contigs = cohort.source.contigs
-    not_diploid = contigs.expand(contigs.inheritance != Inheritance.AUTOSOMAL)
-    cohort = drop_variants(cohort, not_diploid, "on X, Y or MT", listed=False)
-    outcome = trait.values
-    summaries = cohort.map_blocks(partial(_summarise, cohort, outcome), runtime, "Reading variants")
-    varies, swapped, odds = map(np.concatenate, zip(*summaries, strict=True))
-    constant = np.zeros(contigs.variant_count, bool)
+class PairScan:
+    """One trait's scan. Thresholds and p-value columns are those of the test that `rank_by` names."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        trait: Trait,
+        *,
+        covariates: Sequence[Covariate] = (),
+        rank_by: RankBy = "interaction",
+        choice: PairChoice | None = None,
+        runtime: Runtime | None = None,
+    ) -> None:
+        self._trait, self._rank_by = trait, rank_by
+        self._choice, self._runtime = choice or PairChoice(), runtime or Runtime()
+        used = complete_cases(cohort.samples, trait, covariates)
+        self._samples = int(used.sum())
+        if self._samples > MAX_SAMPLES:
+            raise InputError(f"The pair scan takes at most {MAX_SAMPLES:,} samples.")
+        self._design = autosomal_design(used, covariates, trait.name)
+        self._skewed = needs_twin(trait, self._design)
+
+        contigs = cohort.source.contigs
+        everything = np.ones(contigs.variant_count, bool)
+        first, second = (everything if own is None else own for own in (self._choice.first, self._choice.second))
+        cohort = drop_variants(cohort, ~(first | second), "in neither set", listed=False)
+        cohort = drop_variants(cohort, contigs.expand(contigs.inheritance >= Inheritance.Y), "on Y or MT", listed=False)
+        on_x = contigs.expand(contigs.inheritance == Inheritance.X)
+        # Keyed by whether a pair has a variant on X.
+        self._designs: dict[bool, Design] = {False: self._design}
+        if (on_x & cohort.variant_mask).any():
+            if design := x_design(trait, self._design, cohort.samples, covariates):
+                self._designs[True] = design
+            else:
+                cohort = drop_variants(cohort, on_x, "on X, where too few samples have a known sex", listed=False)
+        self._variants = _varying(cohort, used, self._runtime)
+        indices = self._variants.indices
+        self._layout = PairLayout(first[indices], second[indices], on_x[indices])
+        if not self._layout.pairs:
+            raise InputError("A pair scan needs two variants that vary, one from each set if sets are given.")
+        self._names = cohort.variants(indices).with_columns(INDEX=indices)
+
+    def tables(self, p_threshold: float | None = None, tops: PermutedTops | None = None) -> Iterator[pl.DataFrame]:
+        """The pairs at or below `p_threshold`, in order. INDEX1 and INDEX2 are places in the cohort's source.
+
+        The default threshold is 1e-4, or lower where a null scan would report over 100,000 pairs.
+        """
+        pairs, reported = self._layout.pairs, 0
+        if p_threshold is None:
+            p_threshold = min(DEFAULT_THRESHOLD, MAX_NULL_ROWS / pairs)
+        scans = self._scans(self._trait, self._skewed, p_threshold, self._runtime)
+        memory, task = max(scan.unit_memory for scan in scans.values()), partial(self._hits, scans)
+        seconds = expected_seconds(self._layout, self._units(p_threshold), task) / self._runtime.workers(memory)
+        log.info(
+            "Scanning %s of %s, and reporting P <= %.3g. Expected time: %s.",
+            counted(pairs, "pair"),
+            counted(len(self._names), "variant"),
+            p_threshold,
+            duration(seconds),
+        )
+        found = self._runtime.map(
+            task, self._units(p_threshold), label="Scanning pairs", total=pairs, unit_memory=memory
+        )
+        results = zip(self._units(p_threshold), found, strict=True)
+        for _, stripe in groupby(results, key=lambda done: done[0].stripe):
+            hits = pl.concat(part for _, part in stripe).sort("first", "second")
+            reported += hits.height
+            if self._rank_by == "interaction":
+                hits = hits.drop("P_INTERACTION")
+            if tops:
+                hits = hits.with_columns(P_FAMILY=tops.family_p(-hits["log_p"].to_numpy() / np.log(10)))
+            yield describe(hits, self._names, pairs)
+        expected = f"{pairs * p_threshold:,.1f}"
+        log.info(
+            "%s: reported %s; chance would give up to about %s.", self._trait.name, counted(reported, "pair"), expected
+        )
+
+    def permute(self, count: int, seed: int) -> PermutedTops:
+        """Scan the trait and `count` copies of it with no genetic effect, each as one unit, for their top pairs."""
+        null = null_traits(self._trait, self._design, self._variants.cohort.samples, True in self._designs, seed)
+
+        def task(unit: Replicates) -> Floats:
+            values = self._trait.values.copy()
+            if unit.start < count:
+                values[self._design.samples] = null.draw(unit)[0]
+            return self._top(replace(self._trait, values=values))
+
+        log.info("Scanning %s for each of %s.", counted(self._layout.pairs, "pair"), counted(count, "permutation"))
+        memory = max(scan.unit_memory for scan in self._scans(self._trait, self._skewed, 1.0, self._runtime).values())
+        units = replicate_units(count + 1, 1)
+        tops = np.array(list(self._runtime.map(task, units, label="Permuting", total=count + 1, unit_memory=memory)))
+        return PermutedTops(tops[-1], tops[:-1])
+
+    def _top(self, trait: Trait) -> Floats:
+        """The largest values of -log10 P. The threshold is raised until enough pairs are known to be the top."""
+        ranks = min(CURVE_RANKS, self._layout.pairs)
+        residuals = self._design.basis.residuals(trait.values[self._design.samples])
+        skewed = not trait.binary and Shape.of(residuals).clearly_not_normal
+        p_threshold = min((4 if skewed else 1.5) * ranks / self._layout.pairs, 1.0)
+        while True:
+            scans, top = self._scans(trait, skewed, p_threshold, None), np.zeros(ranks)
+            for unit in self._units(p_threshold):
+                if unit.on_x in scans:
+                    top = np.sort(np.concatenate([top, self._hits(scans, unit)["log_p"].to_numpy()]))[:ranks]
+            if top[-1] <= np.log(p_threshold):
+                return np.asarray(np.abs(top) / np.log(10))
+            p_threshold = min(4 * p_threshold, 1.0)
+
+    def _scans(self, trait: Trait, skewed: bool, p_threshold: float, runtime: Runtime | None) -> dict[bool, UnitScan]:
+        make = partial(unit_scan, skewed=skewed, rank_by=self._rank_by, p_threshold=p_threshold, runtime=runtime)
+        designs = self._designs.items()
+        return {on_x: make(self._variants, design, trait) for on_x, design in designs if can_vary(trait.values, design)}
+
+    def _units(self, p_threshold: float) -> Iterator[PairUnit]:
+        return self._layout.units(self._samples, p_threshold)
+
+    def _hits(self, scans: dict[bool, UnitScan], unit: PairUnit) -> pl.DataFrame:
+        hits = scans[unit.on_x](unit)
+        if self._choice.max_r2 < 1:
+            hits = hits.filter(pl.col("R2") <= self._choice.max_r2)
+        if self._choice.min_distance:
+            first, second = self._names[hits["first"]], self._names[hits["second"]]
+            distance = (first["POS"] - second["POS"]).abs()
+            hits = hits.filter((first["CHROM"] != second["CHROM"]) | (distance >= self._choice.min_distance))
+        return hits
+
+
+def _varying(cohort: Cohort, used: Mask, runtime: Runtime) -> ScanVariants:
+    flags = sample_flags(used)
+
+    def task(block: VariantBlock) -> tuple[Mask, Mask]:
+        counts = count_genotypes(cohort.read(block.indices), flags)
+        return np.count_nonzero(counts[:, :3], axis=1) > 1, alt_frequency(counts) > 0.5
+
+    varies, swapped = map(np.concatenate, zip(*cohort.map_blocks(task, runtime, "Reading variants"), strict=True))
+    constant = np.zeros(len(cohort.variant_mask), bool)
     constant[cohort.variant_mask] = ~varies
     cohort = drop_variants(cohort, constant, "monomorphic or never called")
-    indices = np.flatnonzero(cohort.variant_mask)
-    if len(indices) < 2:
-        raise InputError("A pair scan needs two variants that vary, and only one is left.")
-
-    pairs = len(indices) * (len(indices) - 1) // 2
-    if p_threshold is None:
-        p_threshold = min(DEFAULT_THRESHOLD, MAX_NULL_ROWS / pairs)
-    if rank_by != "interaction":
-        # From the null model's odds, the screen bounds the full model's ratio, and so the additive one's too.
-        odds[:] = outcome.mean() / (1 - outcome.mean())
-    task = CaseControlScan(
-        cohort, indices, swapped[varies], odds[varies], outcome, ratio_threshold(p_threshold, rank_by), rank_by
-    )
-    plan = partial(plan_units, len(indices), len(outcome), p_threshold)
-    seconds = _seconds_per_pair(task, next(plan())) * pairs / runtime.workers(task.unit_memory)
-    log.info(
-        "Scanning %s of %s, and reporting P <= %.3g. Expected time: %s.",
-        counted(pairs, "pair"),
-        counted(len(indices), "variant"),
-        p_threshold,
-        duration(seconds),
-    )
-    variants = cohort.variants(indices).with_columns(A1="ALT", INDEX=indices)
-    results = runtime.map(task, plan(), label="Scanning pairs", total=pairs, unit_memory=task.unit_memory)
-    reported = 0
-    for _, stripe in groupby(zip(plan(), results, strict=True), key=lambda done: done[0].rows):
-        hits = pl.concat(found for _, found in stripe).sort("first", "second")
-        reported += hits.height
-        yield _describe(hits, variants, pairs, rank_by)
-    expected = f"{pairs * p_threshold:,.1f}"
-    log.info("%s: reported %s; about %s are expected by chance.", trait.name, counted(reported, "pair"), expected)
-
-
-def _summarise(cohort: Cohort, outcome: Floats, unit: VariantBlock) -> tuple[Mask, Mask, Array]:
-    """Which variants vary, which have ALT as the major allele, and their odds by minor alleles."""
-    block = cohort.read(unit.indices)
-    counts = np.array([count_genotypes(block, sample_flags(outcome == status)) for status in (0, 1)])
-    pooled = counts.sum(axis=0)
-    swapped = alt_frequency(pooled) > 0.5
-    odds = marginal_odds(counts)
-    odds[swapped] = odds[swapped, ::-1]
-    return np.count_nonzero(pooled[:, :3], axis=1) > 1, swapped, odds
-
-
-def _seconds_per_pair(task: CaseControlScan, first: PairUnit) -> float:
-    """Time a slice of the first unit, less a single row's time, which is mostly setting up."""
-    times, sizes = [], []
-    # The first run loads the kernels.
-    for rows, columns in ((1, 2), (1, 1024), (256, 1024)):
-        probe = PairUnit(first.rows[:rows], first.columns[-columns:])
-        start = time.perf_counter()
-        task(probe)
-        times.append(time.perf_counter() - start)
-        sizes.append(probe.size)
-    return max(times[2] - times[1], times[2] / 4) / sizes[2]
-
-
-def _describe(hits: pl.DataFrame, variants: pl.DataFrame, pairs: int, rank_by: RankBy) -> pl.DataFrame:
-    """The result table: the variants' names, p-values and warnings beside the statistics."""
-    first, second = variants[hits["first"]], variants[hits["second"]]
-    log_p = ratio_log_p(hits[RATIO_COLUMN[rank_by]].to_numpy(), rank_by)
-    distance = (pl.col("POS1") - pl.col("POS2")).abs()
-    flags = {
-        "SEPARATION": pl.col("BETA").is_null(),
-        "LD": pl.col("R2") > LD_R2,
-        "CLOSE": (pl.col("CHROM1") == pl.col("CHROM2")) & (distance < CLOSE_BASES),
-        "FEW_DOUBLE_CARRIERS": pl.col("DOUBLE_CARRIER_CT") < FEW_CARRIERS,
-    }
-    note = pl.concat_str(
-        [pl.when(test).then(pl.lit(name)) for name, test in flags.items()], separator=",", ignore_nulls=True
-    )
-    leading = ["OBS_CT", "BETA", "SE", "STAT"]
-    parts = [
-        first.select(CHROM1="CHROM", POS1="POS", ID1="ID"),
-        second.select(CHROM2="CHROM", POS2="POS", ID2="ID"),
-        hits.select(leading),
-        pl.DataFrame(p_value_columns(log_p, log_p, pairs)),
-        hits.drop("first", "second", *leading),
-        pl.DataFrame({"A1_1": first["A1"], "A1_2": second["A1"], "INDEX1": first["INDEX"], "INDEX2": second["INDEX"]}),
-    ]
-    return pl.DataFrame([column for part in parts for column in part]).with_columns(NOTE=note.replace("", None))
+    return ScanVariants(cohort, np.flatnonzero(cohort.variant_mask), swapped[varies])
