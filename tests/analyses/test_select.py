@@ -29,7 +29,6 @@ GENES = Genes(
         orient="row",
     )
 )
-KINDS = [(True, False)]
 
 
 def planted(seed, binary=True, adjusted=False, samples=2000):
@@ -65,7 +64,7 @@ def test_the_cut_offs_at_the_papers_size_are_the_papers():
     assert cuts.left_out == 200
 
 
-@pytest.mark.parametrize(("binary", "adjusted"), KINDS)
+@pytest.mark.parametrize(("binary", "adjusted"), [(True, False), (True, True), (False, False), (False, True)])
 def test_each_kind_of_effect_is_selected_and_validated(binary, adjusted):
     screening, data = model_of(planted(1, binary, adjusted)), planted(2, binary, adjusted)
     selection = select_terms(screening, genes=GENES)
@@ -88,6 +87,7 @@ def test_each_kind_of_effect_is_selected_and_validated(binary, adjusted):
     a, b = data.counts[[40, 90]]
     design = sm.add_constant(np.column_stack([*data.covariates, a, b, a * b]))
     fit = sm.GLM(data.values, design, sm.families.Binomial() if binary else None, missing="drop").fit()
+    assert best["OBS_CT"] == fit.nobs
     assert (best["BETA"], best["SE"]) == pytest.approx((fit.params[-1], fit.bse[-1]), rel=1e-4)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from genoscan.analyses.epistasis.scan import scan_pairs
+from genoscan.analyses.epistasis.scan import PairChoice, scan_pairs
 from genoscan.analyses.epistasis.select.alignment import align, check_independent
 from genoscan.analyses.epistasis.select.candidates import flagged
 from genoscan.analyses.epistasis.select.model import ALONE, TraitModel
@@ -123,11 +123,11 @@ class Validator:
         gene_pairs = products.join(names.select(GENE1="GENE", first="screened"), on="first").join(
             names.select(GENE2="GENE", second="screened"), on="second"
         )
-        ordered = sorted({tuple(sorted(pair)) for pair in gene_pairs.select("GENE1", "GENE2").rows()})
+        ordered = list({frozenset(pair): pair for pair in sorted(gene_pairs.select("GENE1", "GENE2").rows())}.values())
         with _quiet():
             found = pl.concat([pl.DataFrame(schema=_RETESTED), *self._scan_gene_pairs(ordered, members, runtime)])
         # Overlapping genes can test a pair twice.
-        found = found.unique(["INDEX1", "INDEX2"], keep="first", maintain_order=True)
+        found = found.filter(pl.concat_list("INDEX1", "INDEX2").list.sort().is_first_distinct())
         table = found.sort(-pl.col("NEG_LOG10_P"), "INDEX1", "INDEX2", nulls_last=True)
         for number in (1, 2):
             side = self._variants.select("index", "ID", "CHROM", "POS", "A1", "ALIGNMENT", "sign", "screened")
@@ -164,13 +164,17 @@ class Validator:
         ]
         for genes in gene_pairs:
             one, other = (np.intersect1d(members.filter(GENE=gene)["index"], testable) for gene in genes)
-            if not len(one) or not len(other) or len(both := np.union1d(one, other)) < 2:
+            if not len(one) or not len(other) or len(np.union1d(one, other)) < 2:
                 continue
-            among = cohort.with_variants(flagged(cohort, both))
-            for hits in scan_pairs(among, model.trait, covariates=model.covariates, p_threshold=1.0, runtime=runtime):
-                for (left, right), (name1, name2) in (((one, other), genes), ((other, one), genes[::-1])):
-                    across = hits.filter(np.isin(hits["INDEX1"], left) & np.isin(hits["INDEX2"], right))
-                    yield across.with_columns(GENE1=pl.lit(name1), GENE2=pl.lit(name2)).select(*_RETESTED)
+            choice = PairChoice(first=flagged(cohort, one), second=flagged(cohort, other))
+            for hits in scan_pairs(
+                cohort, model.trait, covariates=model.covariates, p_threshold=1.0, choice=choice, runtime=runtime
+            ):
+                in_order = pl.lit(np.isin(hits["INDEX1"], one) & np.isin(hits["INDEX2"], other))
+                first, second = (
+                    pl.when(in_order).then(pl.lit(a)).otherwise(pl.lit(b)) for a, b in (genes, genes[::-1])
+                )
+                yield hits.with_columns(GENE1=first, GENE2=second).select(*_RETESTED)
 
 
 @contextmanager
