@@ -93,7 +93,9 @@ class AdjustedCaseControlScan:
         full, additive = self._model.add(terms, estimable), self._model.add(terms[:, :2], estimable[:, :2])
         ranked = Ratios(additive.ratio, additive.ratio, additive.ratio, full.ratio).of(self._rank_by)
         hit = ranked >= self._threshold
-        first, second = (self._model.add(terms[hit, side, None], np.ones((hit.sum(), 1), bool)).ratio for side in (0, 1))
+        first, second = (
+            self._model.add(terms[hit, side, None], np.ones((hit.sum(), 1), bool)).ratio for side in (0, 1)
+        )
         ratios = Ratios(first, second, additive.ratio[hit], full.ratio[hit])
         totals, tests = designs.tables[kept[hit]].reshape(-1, 3, 3), Tests.by_likelihood(ratios, self._rank_by)
         return hit_table(

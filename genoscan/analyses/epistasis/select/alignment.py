@@ -7,10 +7,9 @@ from genoscan.analyses.epistasis.select.model import called_mean, read_counts
 from genoscan.data.cohort import Cohort
 from genoscan.data.samples import NO_ID
 from genoscan.errors import InputError
+from genoscan.methods.alleles import IS_PALINDROME, RELATIONS, relation_to
 from genoscan.runtime.log import counted, log
 
-_COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
-_KINDS = {"SAME": 1.0, "SWAPPED": -1.0, "STRAND": 1.0, "STRAND_SWAPPED": -1.0}
 _COMPARED_VARIANTS, _MIN_COMPARED = 1_000, 20
 # One person's genotypes differ by far less than this share of two strangers' difference.
 _SAME_PERSON = 0.2
@@ -30,22 +29,16 @@ def align(screening: Cohort, validation: Cohort) -> pl.DataFrame:
     ours, theirs = all_variants(validation), all_variants(screening)
     _check_build(ours, theirs)
     pairs = ours.join(theirs, on=["CHROM", "POS"], suffix="_screened")
-    ref, alt, their_ref, their_alt = (
-        pl.col(name).str.to_uppercase() for name in ("REF", "ALT", "REF_screened", "ALT_screened")
+    kind = relation_to(pl.col("REF_screened"), pl.col("ALT_screened"))
+    pairs = pairs.with_columns(ALIGNMENT=kind.fill_null("OTHER_ALLELES"), palindrome=IS_PALINDROME)
+    order = pl.col("ALIGNMENT").replace_strict(
+        {name: rank for rank, name in enumerate(RELATIONS)}, default=len(RELATIONS)
     )
-    other_ref, other_alt = (allele.replace_strict(_COMPLEMENT, default=None) for allele in (ref, alt))
-    readings = ((ref, alt), (alt, ref), (other_ref, other_alt), (other_alt, other_ref))
-    kind = pl.coalesce(
-        pl.when((first == their_ref) & (second == their_alt)).then(pl.lit(name))
-        for name, (first, second) in zip(_KINDS, readings, strict=True)
-    )
-    pairs = pairs.with_columns(ALIGNMENT=kind.fill_null("OTHER_ALLELES"), palindrome=other_ref.eq_missing(alt))
-    order = pl.col("ALIGNMENT").replace_strict({name: rank for rank, name in enumerate(_KINDS)}, default=len(_KINDS))
     pairs = pairs.sort(order, "index_screened").unique("index", keep="first")
     if pairs["ALIGNMENT"].str.starts_with("STRAND").any():
         unsure = pl.col("palindrome") & (pl.col("ALIGNMENT") != "OTHER_ALLELES")
         pairs = pairs.with_columns(ALIGNMENT=pl.when(unsure).then(pl.lit("AMBIGUOUS")).otherwise("ALIGNMENT"))
-    matched = pl.col("ALIGNMENT").is_in(list(_KINDS))
+    matched = pl.col("ALIGNMENT").is_in(list(RELATIONS))
     pairs = pairs.select(
         "index",
         "ALIGNMENT",
@@ -55,7 +48,7 @@ def align(screening: Cohort, validation: Cohort) -> pl.DataFrame:
     aligned = ours.join(pairs, on="index", how="left", maintain_order="left").with_columns(
         pl.col("ALIGNMENT").fill_null("NOT_SCREENED"),
         pl.col("A1").fill_null(pl.col("ALT")),
-        sign=pl.col("ALIGNMENT").replace_strict(_KINDS, default=1.0),
+        sign=pl.col("ALIGNMENT").replace_strict(RELATIONS, default=1.0),
     )
     counts = aligned["ALIGNMENT"].value_counts().sort("ALIGNMENT").rows()
     log.info("Validation variants against the screened ones: %s.", ", ".join(f"{n:,} {name}" for name, n in counts))
