@@ -14,6 +14,8 @@ from genoscan.runtime.arrays import Array, Floats
 
 # How a fit ended. AT_LIMIT: the likelihood has stopped rising, but some coefficient is on its way to infinity.
 CONVERGED, AT_LIMIT, COLLINEAR, UNFINISHED = range(4)
+# What is wanted of a fit. Each includes those before it, and the ratio takes a refit of the null model.
+ESTIMATES, GAIN, RATIO = range(3)
 # The first steps keep the base's information about the covariates, which costs most and changes least.
 _MAX_CHEAP_STEPS = 6
 # After a step this small the weights have settled, and the tested terms are made orthogonal to the others.
@@ -43,6 +45,7 @@ class Fits(NamedTuple):
     estimates: Floats  # (fits, terms), as changes from the base
     covariance: Floats  # (fits, tested, tested)
     inflation: Floats  # the largest variance inflation factor of a tested term
+    gain: Floats  # twice the log-likelihood over the base's, which is comparable between fits to the same samples
     ratio: Floats  # twice the log-likelihood ratio, penalised for Firth fits
 
 
@@ -233,7 +236,7 @@ def _record(model: Model, solver: Solver, fits: Fits, fit: int) -> None:
 
 
 @kernel
-def fit_many(model: Model, solver: Solver, columns: Array, firth: bool, with_ratio: bool, fits: Fits) -> None:
+def fit_many(model: Model, solver: Solver, columns: Array, firth: bool, wanted: int, fits: Fits) -> None:
     """Fit the base's terms and `columns[fit]`, starting from `fits.estimates`."""
     for fit in range(columns.shape[0]):
         _load_terms(model, solver, columns[fit])
@@ -241,14 +244,15 @@ def fit_many(model: Model, solver: Solver, columns: Array, firth: bool, with_rat
         for term in range(model.terms):
             solver.estimate[term] = fits.estimates[fit, term]
             warm |= solver.estimate[term] != 0.0
-        status, gain = _maximise(model, solver, model.terms, firth, warm, with_ratio)
+        status, gain = _maximise(model, solver, model.terms, firth, warm, wanted >= GAIN)
         if firth:
             # Firth's steps use a penalised information, but standard errors come from the plain one.
             for term in range(model.terms):
                 model.coefficients[term] = solver.estimate[term]
             _information(model, solver, False, False, False)
         _record(model, solver, fits, fit)
-        if with_ratio and status <= AT_LIMIT:
+        fits.gain[fit] = 2.0 * gain if wanted >= GAIN and status <= AT_LIMIT else np.nan
+        if wanted == RATIO and status <= AT_LIMIT:
             for term in range(model.terms):
                 solver.estimate[term] = 0.0
             null_status, null_gain = _maximise(model, solver, solver.nested_terms, firth, False, True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from genoscan.kernels import logistic
-from genoscan.kernels.logistic import AT_LIMIT, COLLINEAR, CONVERGED, Fits, Solver
+from genoscan.kernels.logistic import AT_LIMIT, COLLINEAR, CONVERGED, ESTIMATES, RATIO, Fits, Solver
 from genoscan.kernels.logistic_pass import CHUNK, SPARE, TILE_COLUMNS, TILE_ROWS, Model
 from genoscan.runtime.arrays import Array, Floats, Mask, aligned_zeros, round_up
 from genoscan.stats.basis import Basis
@@ -88,19 +88,19 @@ class LogisticModel:
         """Fit in single precision. Then repeat in double the fits that were hard, and those that need a ratio."""
         fits = self._run(columns, np.float32, firth=firth)
 
-        def repeat(which: Mask, with_ratio: bool) -> None:
+        def repeat(which: Mask, output: int) -> None:
             if which.any():
-                again = self._run(columns[which], np.float64, firth, with_ratio, fits.estimates[which], untested)
+                again = self._run(columns[which], np.float64, firth, output, fits.estimates[which], untested)
                 for whole, part in zip(fits, again, strict=True):
                     whole[which] = part
 
-        hard = (fits.status != CONVERGED) | ~(fits.inflation < _MAX_SINGLE_INFLATION)
+        hard = needs_double(fits)
         fits.estimates[hard] = 0.0
-        repeat(hard, with_ratio=False)
+        repeat(hard, ESTIMATES)
         wanted = _succeeded(fits)
         beta = fits.estimates[wanted, len(self._design) + untested :]
         wanted[wanted] = wald_chi_square(beta, fits.covariance[wanted, untested:, untested:]) > ratio_above
-        repeat(wanted, with_ratio=True)
+        repeat(wanted, RATIO)
         return fits
 
     def _rebase(self, predictor: Floats) -> None:
@@ -121,7 +121,7 @@ class LogisticModel:
         columns: Array,
         precision: type,
         firth: bool,
-        with_ratio: bool = False,
+        wanted: int = ESTIMATES,
         start: Floats | None = None,
         untested: int = 0,
     ) -> Fits:
@@ -162,9 +162,10 @@ class LogisticModel:
             estimates=np.zeros((count, terms)) if start is None else start,
             covariance=np.zeros((count, added, added)),
             inflation=np.zeros(count),
+            gain=np.full(count, np.nan),
             ratio=np.full(count, np.nan),
         )
-        logistic.fit_many(model, solver, columns, firth, with_ratio, fits)
+        logistic.fit_many(model, solver, columns, firth, wanted, fits)
         return fits
 
 
@@ -172,6 +173,12 @@ def wald_chi_square(beta: Floats, covariance: Floats) -> Floats:
     """`beta` is (fits, terms)."""
     statistic: Floats = (beta * np.linalg.solve(covariance, beta[..., None])[..., 0]).sum(axis=1)
     return statistic
+
+
+def needs_double(fits: Fits) -> Mask:
+    """Which single-precision fits cannot be trusted."""
+    hard: Mask = (fits.status != CONVERGED) | ~(fits.inflation < _MAX_SINGLE_INFLATION)
+    return hard
 
 
 def _succeeded(fits: Fits) -> Mask:

@@ -1,6 +1,7 @@
 """The null distribution of quantitative scans, and the share of pairs that adjusted screens keep."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.pair_oracles import KINDS, brute_force, compare, hard_study, scan
@@ -33,3 +34,15 @@ def test_adjusted_screens_keep_the_pairs(binary):
     for threshold, (found, wanted) in totals.items():
         print(f"\n{'case/control' if binary else 'quantitative'} at {threshold}: {found:,} of {wanted:,} pairs found")
         assert found >= 0.999 * wanted
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_adjusted_screens_keep_the_pairs_far_in_the_tail(binary):
+    """Brute force is too slow at 1e-4, so the reference is a scan whose screens pass far more."""
+    found = wanted = 0
+    for kind in KINDS:
+        study = hard_study(kind, binary, seed=2, variants=2500, samples=1000, covariates=5)
+        reference = scan(*study, 2e-3, binary=binary).filter(pl.col("P_NOMINAL") <= 1e-4)
+        found, wanted = found + scan(*study, 1e-4, binary=binary).height, wanted + reference.height
+    print(f"\n{'case/control' if binary else 'quantitative'} at 1e-4: {found:,} of {wanted:,} pairs found")
+    assert found >= 0.999 * wanted

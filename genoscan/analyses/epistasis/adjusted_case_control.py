@@ -88,15 +88,31 @@ class AdjustedCaseControlScan:
             for side, words in enumerate((rows, columns))
         )
         x[:, self._model.samples :] = np.nan
+        # Centring leaves the interaction as it is, and keeps it apart from the main effects. Few bits keep it exact.
+        totals = designs.tables[kept]
+        means = np.rint(64 * (totals @ CELL_DESIGN[:, 1:3]) / totals.sum(axis=1, keepdims=True)) / 64
+        x, y = x - means[:, :1].astype(np.float32), y - means[:, 1:].astype(np.float32)
         # Each term is NaN wherever either call is missing.
         terms, estimable = np.stack([x + 0 * y, y + 0 * x, x * y], axis=1), estimable[kept]
-        full, additive = self._model.add(terms, estimable), self._model.add(terms[:, :2], estimable[:, :2])
-        ranked = Ratios(additive.ratio, additive.ratio, additive.ratio, full.ratio).of(self._rank_by)
-        hit = ranked >= self._threshold
-        first, second = (
-            self._model.add(terms[hit, side, None], np.ones((hit.sum(), 1), bool)).ratio for side in (0, 1)
+        if self._rank_by == "interaction":
+            rough = self._model.rough_gain(terms) - self._model.rough_gain(terms[:, :2])
+            close = ~(rough < 0.99 * self._threshold - 0.05)
+            kept, terms, estimable = kept[close], terms[close], estimable[close]
+        full, additive = (
+            self._model.add(terms, estimable, with_null=True),
+            self._model.add(terms[:, :2], estimable[:, :2]),
         )
-        ratios = Ratios(first, second, additive.ratio[hit], full.ratio[hit])
+        # A model whose terms the covariates explain gains nothing.
+        both = np.where(estimable[:, :2].any(axis=1), additive.gain - full.null_gain, 0.0)
+        every = full.gain - full.null_gain
+        hit = Ratios(both, both, both, every).of(self._rank_by) >= self._threshold
+        first, second = (
+            np.nan_to_num(
+                self._model.add(terms[hit, side, None], np.ones((hit.sum(), 1), bool)).gain - full.null_gain[hit]
+            )
+            for side in (0, 1)
+        )
+        ratios = Ratios(first, second, both[hit], every[hit])
         totals, tests = designs.tables[kept[hit]].reshape(-1, 3, 3), Tests.by_likelihood(ratios, self._rank_by)
         return hit_table(
             places[kept[hit]], self._variants.swapped, totals, full.beta[hit], full.error[hit], ratios, tests
