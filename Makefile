@@ -29,7 +29,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 validate: setup
-	$(BIN)/python -m pytest -s tests/validation/*.py
+	$(BIN)/python -m pytest -s tests/validation/test_*.py
 
 # ONLY="linear scan_usual" runs the benchmarks with those words in their names.
 bench: setup

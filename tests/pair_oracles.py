@@ -44,7 +44,7 @@ def _deviance(design, called, values, binary):
 
 
 def brute_force(counts, values, covariates=(), *, binary=False, terms=(2, 3)):
-    """{(first, second): (|statistic|, nominal p)} for the pairs whose interaction can be estimated."""
+    """{(first, second): (|statistic|, nominal p)} for the pairs that can be tested."""
     fixed, results = np.array([np.ones(len(values)), *covariates]), {}
     for first in range(len(counts) - 1):
         x, y = np.broadcast_arrays(counts[first], counts[first + 1 :])
@@ -55,11 +55,12 @@ def brute_force(counts, values, covariates=(), *, binary=False, terms=(2, 3)):
         design = np.nan_to_num(design) * called[:, None]
         products = design @ design.transpose(0, 2, 1)
         ranks = [np.linalg.matrix_rank(products[:, :size, :size], 1e-7, hermitian=True) for size in (-1, None)]
-        kept = np.flatnonzero(ranks[1] > ranks[0])
+        interacts = ranks[1] > ranks[0]
+        kept = np.flatnonzero(interacts | (terms[0] == 0) & (ranks[0] == len(fixed) + 2))
         design, called, outcome = design[kept], called[kept], np.nan_to_num(values)
         smaller, larger = (_deviance(design[:, : len(fixed) + size], called, outcome, binary) for size in terms)
         gain, tested = np.maximum(smaller - larger, 0), terms[1] - terms[0]
-        freedom = called.sum(axis=1) - ranks[1][kept] + 3 - terms[1]
+        freedom = called.sum(axis=1) - ranks[terms[1] - 2][kept]
         statistic = gain if binary else np.sqrt(gain * freedom / larger)
         p = stats.chi2.sf(gain, tested) if binary else stats.f.sf(statistic**2 / tested, tested, freedom)
         results |= {(first, first + 1 + int(n)): pair for n, *pair in zip(kept, statistic, p, strict=True)}

@@ -121,7 +121,7 @@ def _undecided(rows: Rows, sums: Sums, test: Test, row: int, column: int) -> np.
     root -= load_register(sums.summaries, SLACK * TILE + column) + rows.summaries[row, SLACK]
     root = where(root > 0.0, root, 0.0)
     freedom = load_register(work, 8 * TILE + column) - 2.0
-    undecided: np.uint64 = lane_bits((i3 > 0.0) & (tested * freedom >= root * root * left))
+    undecided: np.uint64 = lane_bits((i3 + test.main_effects > 0.0) & (tested * freedom >= root * root * left))
     return undecided
 
 

@@ -173,7 +173,7 @@ def _step_span(work: Array) -> None:
 
 
 @inline
-def _undecided_after_step(work: Array, lane: int, cutoff: float) -> np.uint64:
+def _undecided_after_step(work: Array, lane: int, cutoff: float, joint: bool) -> np.uint64:
     level, slope, level_step = _get_three(work, _STEP, lane)
     bound = smallest = filled(level, 0.0)
     for genotype in range(3):
@@ -186,8 +186,8 @@ def _undecided_after_step(work: Array, lane: int, cutoff: float) -> np.uint64:
             change += slope
         level += level_step
         slope += _get(work, _STEP + 3, lane)
-    # With no double carrier there is no interaction to estimate.
-    estimable = _get(work, _STEP + 4, lane) > 0.0
+    # With no double carrier there is no interaction to estimate, and only a joint test is left.
+    estimable = _get(work, _STEP + 4, lane) > (-1.0 if joint else 0.0)
     undecided: np.uint64 = lane_bits(estimable) & ~lane_bits((smallest >= 0.0) & (bound < cutoff))
     return undecided
 
@@ -206,14 +206,14 @@ def _saturated_bound(scratch: Scratch, sizes: Integers, row: int, start: int, la
 
 @inline
 def _screen_span(
-    scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row: int, start: int, cutoff: float
+    scratch: Scratch, tile: Tile, sizes: Integers, odds: Array, row: int, start: int, cutoff: float, joint: bool
 ) -> np.uint64:
     """Flag which of the 64 columns from `start` could reach `cutoff` with this row."""
     _expect_span(scratch, tile, sizes, odds, row, start)
     _step_span(scratch.work)
     flags = np.uint64(0)
     for lane in range(0, SPAN, LANES):
-        flags |= _undecided_after_step(scratch.work, lane, cutoff) << np.uint64(lane)
+        flags |= _undecided_after_step(scratch.work, lane, cutoff, joint) << np.uint64(lane)
     for lane in range(0, SPAN if flags else 0, LANES):
         if (flags >> np.uint64(lane)) & np.uint64((1 << LANES) - 1):
             flags &= ~(lane_bits(_saturated_bound(scratch, sizes, row, start, lane) < cutoff) << np.uint64(lane))
@@ -237,6 +237,7 @@ def screen_tile(
     starts: Integers,
     row: int,
     threshold: float,
+    joint: bool,
     scratch: Scratch,
     candidates: Candidates,
     found: int,
@@ -253,7 +254,7 @@ def screen_tile(
             return odds.shape[0], found
         count_row(tile.lines, tile.totals, tile.planes, lists, row, scratch.bits, scratch.as_bytes, scratch.counts)
         for start in range(first & -SPAN, tile.width, SPAN):
-            flags = _screen_span(scratch, tile, lists.sizes, odds, row, start, cutoff)
+            flags = _screen_span(scratch, tile, lists.sizes, odds, row, start, cutoff, joint)
             while flags:
                 column = start + lowest_bit(flags)
                 flags &= flags - ONE

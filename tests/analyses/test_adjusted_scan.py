@@ -36,12 +36,18 @@ def test_quantitative_scan_is_exact_across_tiles():
 
 @pytest.mark.parametrize(("binary", "covariates"), [(False, 0), (False, 2), (True, 0), (True, 2)])
 @pytest.mark.parametrize(("test", "terms"), [("full", (0, 3)), ("additive", (0, 2))])
-def test_joint_tests(binary, covariates, test, terms):
-    counts, values, columns = hard_study("plain", binary, variants=25, covariates=covariates)
+@pytest.mark.parametrize("kind", ["plain", "rare"])
+def test_joint_tests(binary, covariates, test, terms, kind):
+    counts, values, columns = hard_study(kind, binary, variants=25, covariates=covariates)
+    # Two variants that mostly the highest values carry, and nobody both.
+    counts[:2] = 0
+    counts[0, np.argsort(values)[[5, *range(-20, 0)]]] = counts[1, np.argsort(values)[[6, *range(-40, -20)]]] = 1
     found = scan(counts, values, columns, 0.1, binary=binary, rank_by=test)
     expected = brute_force(counts, values, columns, binary=binary, terms=terms)
     got, wanted = compare(found, expected, 0.1, statistics=False)
     assert got == wanted
+    assert found.select("ID1", "ID2", "BETA", "STAT").row(0) == ("v1", "v2", None, None)
+    assert found["NOTE"][0].startswith("NO_INTERACTION_TEST,")
 
 
 @both_kinds

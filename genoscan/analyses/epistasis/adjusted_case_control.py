@@ -8,7 +8,7 @@ from genoscan.analyses.epistasis.case_control import CaseControlScan
 from genoscan.analyses.epistasis.hits import Ratios, Tests, hit_table, pair_places
 from genoscan.analyses.epistasis.least_squares import PairLeastSquares
 from genoscan.analyses.epistasis.nested_logistic import NestedLogistic
-from genoscan.analyses.epistasis.ranking import CELL_DESIGN, NESTED_TERMS, RankBy
+from genoscan.analyses.epistasis.ranking import CELL_DESIGN, NESTED_TERMS, RankBy, testable
 from genoscan.analyses.epistasis.residual_screen import ADJUSTED_SHARE, ResidualScreen
 from genoscan.analyses.epistasis.tiles import CANDIDATES, ScanVariants
 from genoscan.analyses.epistasis.units import PairUnit
@@ -82,7 +82,7 @@ class AdjustedCaseControlScan:
     def _hits(self, rows: Words, columns: Words, pairs: Integers, places: Integers) -> pl.DataFrame:
         designs = self._least_squares(rows, columns, pairs)
         estimable = np.diagonal(designs.factors, axis1=1, axis2=2) > 0
-        kept = np.flatnonzero(estimable[:, 2])
+        kept = np.flatnonzero(testable(estimable[:, 0] & estimable[:, 1], estimable[:, 2], self._rank_by))
         x, y = (
             unpack(words[pairs[kept, side]], ALT_COUNTS.astype(np.float32))
             for side, words in enumerate((rows, columns))
@@ -115,5 +115,12 @@ class AdjustedCaseControlScan:
         ratios = Ratios(first, second, both[hit], every[hit])
         totals, tests = designs.tables[kept[hit]].reshape(-1, 3, 3), Tests.by_likelihood(ratios, self._rank_by)
         return hit_table(
-            places[kept[hit]], self._variants.swapped, totals, full.beta[hit], full.error[hit], ratios, tests
+            places[kept[hit]],
+            self._variants.swapped,
+            totals,
+            full.beta[hit],
+            full.error[hit],
+            ratios,
+            tests,
+            ~estimable[hit, 2],
         )

@@ -87,7 +87,16 @@ class CaseControlScan:
                         found = 0
                     before = found
                     row, found = screen_tile(
-                        tile, lists, odds, starts, row, self._threshold, scratch, candidates, found
+                        tile,
+                        lists,
+                        odds,
+                        starts,
+                        row,
+                        self._threshold,
+                        self._rank_by != "interaction",
+                        scratch,
+                        candidates,
+                        found,
                     )
                     candidates.pairs[before:found, 0] += start
         yield Candidates(candidates.pairs[:found], candidates.tables[:found])

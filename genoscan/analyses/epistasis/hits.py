@@ -9,7 +9,7 @@ from genoscan.analyses.epistasis.ranking import RankBy, ratio_log_p
 from genoscan.analyses.epistasis.units import PairUnit
 from genoscan.methods.linkage import genotype_r2, haplotype_ld
 from genoscan.methods.p_values import p_value_columns
-from genoscan.runtime.arrays import Floats, Integers, Mask
+from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 
 # Flags for pairs whose interaction may be an artefact.
 LD_R2, CLOSE_BASES, FEW_CARRIERS = 0.1, 1_000_000, 10
@@ -50,11 +50,18 @@ def pair_places(unit: PairUnit, pairs: Integers) -> Integers:
 
 
 def hit_table(
-    pairs: Integers, swapped: Mask, totals: Floats, beta: Floats, error: Floats, ratios: Ratios, tests: Tests
+    pairs: Integers,
+    swapped: Mask,
+    totals: Floats,
+    beta: Floats,
+    error: Floats,
+    ratios: Ratios,
+    tests: Tests,
+    inestimable: Mask,
 ) -> pl.DataFrame:
     """`totals` (pairs, 3, 3) and `beta` count minor alleles. `swapped` says for which variants that is REF."""
     phased_r2, d_prime = haplotype_ld(totals)
-    columns = {
+    columns: dict[str, Array] = {
         "first": pairs[:, 0],
         "second": pairs[:, 1],
         "log_p": tests.ranked,
@@ -73,6 +80,8 @@ def hit_table(
         "DPRIME": d_prime,
         "DOUBLE_CARRIER_CT": totals[:, 1:, 1:].sum(axis=(1, 2)).astype(np.int64),
     }
+    for name in ("BETA", "SE", "STAT", "P_INTERACTION"):
+        columns[name] = np.where(inestimable, np.nan, columns[name])
     return pl.DataFrame(columns, nan_to_null=True)
 
 
@@ -86,7 +95,8 @@ def describe(hits: pl.DataFrame, variants: pl.DataFrame, pairs: int) -> pl.DataF
     first, second = variants[hits["first"]], variants[hits["second"]]
     distance = (pl.col("POS1") - pl.col("POS2")).abs()
     flags = {
-        "SEPARATION": pl.col("BETA").is_null(),
+        "NO_INTERACTION_TEST": pl.col("STAT").is_null(),
+        "SEPARATION": pl.col("BETA").is_null() & pl.col("STAT").is_not_null(),
         "LD": pl.col("R2") > LD_R2,
         "CLOSE": (pl.col("CHROM1") == pl.col("CHROM2")) & (distance < CLOSE_BASES),
         "FEW_DOUBLE_CARRIERS": pl.col("DOUBLE_CARRIER_CT") < FEW_CARRIERS,

@@ -6,7 +6,7 @@ import polars as pl
 from genoscan.analyses.epistasis.allowances import Allowances
 from genoscan.analyses.epistasis.hits import Ratios, Tests, hit_table, interaction_sign, pair_places
 from genoscan.analyses.epistasis.least_squares import PairLeastSquares
-from genoscan.analyses.epistasis.ranking import RankBy, ratio_threshold, squares_log_p
+from genoscan.analyses.epistasis.ranking import RankBy, ratio_threshold, squares_log_p, testable
 from genoscan.analyses.epistasis.residual_screen import ADJUSTED_SHARE, ResidualScreen
 from genoscan.analyses.epistasis.tiles import ScanVariants
 from genoscan.analyses.epistasis.units import PairUnit
@@ -54,7 +54,9 @@ class QuantitativeScan:
 
     def _hits(self, pairs: Integers, fits: Fits) -> pl.DataFrame:
         gain, freedom = _gain(fits, self._rank_by)
-        usable = (fits.factors[:, 2, 2] > 0) & (_freedom(fits) >= 1) & (fits.null_squares[:, 0] > 100 * _NOTHING_LEFT)
+        estimable = np.diagonal(fits.factors, axis1=1, axis2=2) > 0
+        usable = testable(estimable[:, 0] & estimable[:, 1], estimable[:, 2], self._rank_by)
+        usable &= (_freedom(fits) >= 1) & (fits.null_squares[:, 0] > 100 * _NOTHING_LEFT)
         kept = np.flatnonzero(usable & (gain[0] * freedom >= self._threshold))
         log_p = squares_log_p(gain[:, kept], freedom[kept], self._rank_by)
         significant = log_p[0] <= self._log_p
@@ -73,7 +75,7 @@ class QuantitativeScan:
         ratios = Ratios(*fits.tables.sum(axis=1) * np.log(null / left))
         scale = fits.factors[:, 2, 2] * self._length
         return hit_table(
-            pairs, swapped, fits.tables.reshape(-1, 3, 3), product * scale, deviation * scale, ratios, tests
+            pairs, swapped, fits.tables.reshape(-1, 3, 3), product * scale, deviation * scale, ratios, tests, scale == 0
         )
 
 
@@ -91,4 +93,6 @@ def _gain(fits: Fits, test: RankBy) -> tuple[Floats, Floats]:
     squares = fits.effects.T**2
     fitted = squares[: 2 if test == "additive" else 3].sum(axis=0)
     tested = squares[2] if test == "interaction" else fitted
-    return tested / np.maximum(fits.null_squares.T - fitted, _NOTHING_LEFT), _freedom(fits) + (test == "additive")
+    return tested / np.maximum(fits.null_squares.T - fitted, _NOTHING_LEFT), _freedom(fits) + (test == "additive") * (
+        fits.factors[:, 2, 2] > 0
+    )

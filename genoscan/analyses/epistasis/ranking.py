@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from genoscan.runtime.arrays import Floats
+from genoscan.runtime.arrays import Floats, Mask
 from genoscan.stats.tails import chi_square_1_log_p, t_log_p
 
 RankBy = Literal["interaction", "full", "additive"]
@@ -14,6 +14,11 @@ _FIRST, _SECOND = np.divmod(np.arange(9.0), 3)
 # The terms 1, x, y and x y in each genotype cell, and how many of them a test's two models have.
 CELL_DESIGN = np.column_stack([np.ones(9), _FIRST, _SECOND, _FIRST * _SECOND])
 NESTED_TERMS: dict[RankBy, tuple[int, int]] = {"interaction": (3, 4), "full": (1, 4), "additive": (1, 3)}
+
+
+def testable(main_effects: Mask, interaction: Mask, rank_by: RankBy) -> Mask:
+    """From which pairs can estimate both main effects, and which the interaction. A joint test takes either."""
+    return interaction if rank_by == "interaction" else interaction | main_effects
 
 
 def ratio_threshold(p: float, rank_by: RankBy) -> float:

@@ -93,7 +93,9 @@ class PairScan:
             if design := x_design(trait, self._design, cohort.samples, covariates):
                 self._designs[True] = design
             else:
-                cohort = drop_variants(cohort, on_x, "on X, where too few samples have a known sex", listed=False)
+                cohort = drop_variants(
+                    cohort, on_x, "on X, where sex is seldom known or explains the trait", listed=False
+                )
         self._variants = _varying(cohort, used, self._runtime)
         indices = self._variants.indices
         self._layout = PairLayout(first[indices], second[indices], on_x[indices])
@@ -133,7 +135,10 @@ class PairScan:
             yield describe(hits, self._names, pairs)
         expected = f"{pairs * p_threshold:,.1f}"
         log.info(
-            "%s: reported %s; chance would give up to about %s.", self._trait.name, counted(reported, "pair"), expected
+            "%s: reported %s; of all pairs, chance would pass up to about %s.",
+            self._trait.name,
+            counted(reported, "pair"),
+            expected,
         )
 
     def permute(self, count: int, seed: int) -> PermutedTops:

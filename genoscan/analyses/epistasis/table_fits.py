@@ -4,13 +4,14 @@ import numpy as np
 import polars as pl
 
 from genoscan.analyses.epistasis.hits import Ratios, Tests, hit_table
-from genoscan.analyses.epistasis.ranking import CELL_DESIGN, NESTED_TERMS, RankBy
+from genoscan.analyses.epistasis.ranking import CELL_DESIGN, NESTED_TERMS, RankBy, testable
+from genoscan.methods.linkage import genotype_r2
 from genoscan.runtime.arrays import Array, Integers, Mask
 from genoscan.stats.grouped_logistic import fit_tables
 
 
 def fit_pairs(pairs: Integers, tables: Array, swapped: Mask, threshold: float, rank_by: RankBy) -> pl.DataFrame:
-    """The pairs whose interaction can be estimated and whose ranked likelihood ratio reaches `threshold`.
+    """The pairs that can be tested and whose ranked likelihood ratio reaches `threshold`.
 
     `tables` is (pairs, status, 9), by minor alleles. `swapped` says for which variants that is REF.
     """
@@ -22,7 +23,10 @@ def fit_pairs(pairs: Integers, tables: Array, swapped: Mask, threshold: float, r
         4: full.log_likelihood,
     }
     smaller, larger = NESTED_TERMS[rank_by]
-    kept = (np.maximum(2 * (likelihood[larger] - likelihood[smaller]), 0.0) >= threshold) & ~np.isnan(full.variance)
+    inestimable = np.isnan(full.variance)
+    kept = np.maximum(2 * (likelihood[larger] - likelihood[smaller]), 0.0) >= threshold
+    with np.errstate(invalid="ignore"):
+        kept &= testable(genotype_r2(totals.reshape(-1, 3, 3)) < 1 - 1e-12, ~inestimable, rank_by)
 
     cases, totals = cases[kept].reshape(-1, 3, 3), totals[kept].reshape(-1, 3, 3)
     singles = (
@@ -30,5 +34,9 @@ def fit_pairs(pairs: Integers, tables: Array, swapped: Mask, threshold: float, r
         for other in (2, 1)
     )
     ratios = Ratios(*(2 * (own - likelihood[1][kept]) for own in (*singles, likelihood[3][kept], likelihood[4][kept])))
-    beta, error = np.where(full.separated, np.nan, [full.coefficients[:, 3], np.sqrt(full.variance)])[:, kept]
-    return hit_table(pairs[kept], swapped, totals, beta, error, ratios, Tests.by_likelihood(ratios, rank_by))
+    beta, error = np.where(full.separated | inestimable, np.nan, [full.coefficients[:, 3], np.sqrt(full.variance)])[
+        :, kept
+    ]
+    return hit_table(
+        pairs[kept], swapped, totals, beta, error, ratios, Tests.by_likelihood(ratios, rank_by), inestimable[kept]
+    )
