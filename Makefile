@@ -13,7 +13,7 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 demo: setup
-	$(BIN)/genoscan epistasis scan --bfile testdata/cohort --epi1 1e-9 --out build/demo
+	$(BIN)/genoscan epistasis scan --bfile testdata/cohort --epi1 1e-6 --out build/demo
 	@printf '\nThe planted pair:\n'
 	@awk 'NR == 1 || $$2 != "NA"' testdata/cohort.truth.tsv
 	@printf '\nThe strongest pair found:\n'

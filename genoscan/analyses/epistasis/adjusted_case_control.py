@@ -94,23 +94,21 @@ class AdjustedCaseControlScan:
         x, y = x - means[:, :1].astype(np.float32), y - means[:, 1:].astype(np.float32)
         # Each term is NaN wherever either call is missing.
         terms, estimable = np.stack([x + 0 * y, y + 0 * x, x * y], axis=1), estimable[kept]
-        if self._rank_by == "interaction":
-            rough = self._model.rough_gain(terms) - self._model.rough_gain(terms[:, :2])
-            close = ~(rough < 0.99 * self._threshold - 0.05)
-            kept, terms, estimable = kept[close], terms[close], estimable[close]
-        full, additive = (
-            self._model.add(terms, estimable, with_null=True),
-            self._model.add(terms[:, :2], estimable[:, :2]),
-        )
+        (larger, full_start), (smaller, additive_start) = self._model.rough(terms), self._model.rough(terms[:, :2])
+        close = ~(larger - smaller < 0.99 * self._threshold - 0.05) | (self._rank_by != "interaction")
+        kept, terms, estimable = kept[close], terms[close], estimable[close]
+        full = self._model.add(terms, estimable, full_start[close], with_null=True)
+        additive = self._model.add(terms[:, :2], estimable[:, :2], additive_start[close])
         # A model whose terms the covariates explain gains nothing.
         both = np.where(estimable[:, :2].any(axis=1), additive.gain - full.null_gain, 0.0)
         every = full.gain - full.null_gain
         hit = Ratios(both, both, both, every).of(self._rank_by) >= self._threshold
+        null = full.null_gain[hit]
         first, second = (
             np.nan_to_num(
-                self._model.add(terms[hit, side, None], np.ones((hit.sum(), 1), bool)).gain - full.null_gain[hit]
+                self._model.add(alone, np.ones((len(alone), 1), bool), self._model.rough(alone)[1]).gain - null
             )
-            for side in (0, 1)
+            for alone in (terms[hit, :1], terms[hit, 1:2])
         )
         ratios = Ratios(first, second, both[hit], every[hit])
         totals, tests = designs.tables[kept[hit]].reshape(-1, 3, 3), Tests.by_likelihood(ratios, self._rank_by)

@@ -21,20 +21,20 @@ class NestedFits:
 class NestedLogistic(LogisticModel):
     """Never penalised, since Firth's penalty differs from model to model."""
 
-    def rough_gain(self, columns: Array) -> Floats:
-        """The gain in single precision, or NaN where that cannot be trusted."""
+    def rough(self, columns: Array) -> tuple[Floats, Floats]:
+        """The gain and the estimates in single precision; NaN and zeros where that cannot be trusted."""
         fits = self._run(np.ascontiguousarray(columns), np.float32, firth=False, wanted=GAIN)
-        return np.where(needs_double(fits), np.nan, fits.gain)
+        fits.gain[needs_double(fits)], fits.estimates[needs_double(fits)] = np.nan, 0.0
+        return fits.gain, fits.estimates
 
-    def add(self, columns: Array, used: Mask, *, with_null: bool = False) -> NestedFits:
-        """Add the terms of `columns[fit]` that `used[fit]` flags. `columns` is as for `fit`."""
+    def add(self, columns: Array, used: Mask, start: Floats, *, with_null: bool = False) -> NestedFits:
+        """Add the terms of `columns[fit]` that `used[fit]` flags. `start` is from `rough`."""
         result = NestedFits(*np.full((4, len(columns)), np.nan))
         for pattern in np.unique(used[used.any(axis=1)], axis=0):
             chosen = np.flatnonzero((used == pattern).all(axis=1))
             terms = np.ascontiguousarray(columns[chosen][:, pattern])
-            rough = self._run(terms, np.float32, firth=False)
-            rough.estimates[needs_double(rough)] = 0.0
-            fits = self._run(terms, np.float64, firth=False, wanted=RATIO if with_null else GAIN, start=rough.estimates)
+            own = start[chosen] if pattern.all() else None
+            fits = self._run(terms, np.float64, firth=False, wanted=RATIO if with_null else GAIN, start=own)
             variance = fits.covariance[:, -1, -1]
             finite = variance < SEPARATED_VARIANCE
             result.gain[chosen], result.null_gain[chosen] = fits.gain, fits.gain - fits.ratio

@@ -16,7 +16,7 @@ from genoscan.runtime.arrays import Array, Floats, Integers, Words, aligned_zero
 from genoscan.runtime.executor import Runtime
 
 # With covariates, the screen passes pairs that reach this share of the threshold, less their variants' allowances.
-ADJUSTED_SHARE = 0.66
+ADJUSTED_SHARE = 0.7
 _BATCH_CALLS, _MIN_ROWS, _MAX_ROWS = 1 << 24, 64, 1024
 _STRIPS = TILE // LINE_FLOATS
 
