@@ -59,8 +59,8 @@ class PairLayout:
     def units(self, samples: int, p_threshold: float) -> Iterator[PairUnit]:
         width, rows = unit_width(samples), np.flatnonzero(self.first)
         row_kinds, column_kinds = self._kinds(self.first, self.second), self._kinds(self.second, self.first)
-        # Eight stripes or more share a small scan among threads.
-        tallest = max(min(width, max(len(rows) // 8, TILE // 2), _STRIPE_ROWS / (self.second.sum() * p_threshold)), 1)
+        # Twelve stripes or more share a small scan among threads.
+        tallest = max(min(width, max(len(rows) // 12, TILE // 2), _STRIPE_ROWS / (self.second.sum() * p_threshold)), 1)
         for start in range(0, len(rows), int(tallest)):
             stripe = rows[start : start + int(tallest)]
             for (row_x, row_shared, own), (column_x, column_shared, columns) in product(row_kinds, column_kinds):
