@@ -16,16 +16,6 @@ CLEAN = "FID\tIID\theight\tsite\ng\tc\t4.5\tnorth\nf\t7\tNA\tsouth\nf\t007\t1.5\
 HEIGHTS = [1.5, np.nan, np.nan, 4.5]
 
 
-@pytest.fixture(scope="module")
-def save(tmp_path_factory):
-    def write(content):
-        path = tmp_path_factory.getbasetemp() / "table.txt"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 def each_line(change, text=CLEAN):
     return "".join(change(number, line.split("\t")) + "\n" for number, line in enumerate(text.splitlines()))
 

@@ -22,16 +22,6 @@ ORDER = np.random.default_rng(1).permutation(60)
 AGES = 20 + np.arange(60) % 7
 
 
-@pytest.fixture(scope="module")
-def save(tmp_path_factory):
-    def write(content):
-        path = tmp_path_factory.getbasetemp() / "untidy.txt"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 def table(header, row, order=ORDER):
     return header + "".join(row.format(n=n, n1=n + 1, id=IDS[i], age=AGES[i]) + "\n" for n, i in enumerate(order))
 
