@@ -1,0 +1,1 @@
+"""Tests of sets of rare variants, and trees over them."""
