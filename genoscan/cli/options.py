@@ -130,7 +130,7 @@ covariate_options = group(
     names_option("--categorical", help="Covariates whose numbers are labels."),
 )
 
-filter_options = group(
+_first_filters = group(
     click.option("--keep", type=FILE, help="Use only these samples (IID, or FID and IID)."),
     click.option("--remove", type=FILE, help="Leave out these samples."),
     click.option("--extract", type=FILE, help="Use only these variant IDs."),
@@ -140,10 +140,18 @@ filter_options = group(
     _threshold("--geno", RATE, 0.1, "Drop variants with a higher missing rate."),
     click.option("--hwe", type=P_VALUE, metavar="P", help="Drop variants with a lower exact Hardy-Weinberg p."),
     _threshold("--maf", MINOR_FREQUENCY, 0.01, "Drop variants with a lower minor allele frequency."),
-    click.option("--max-maf", type=MINOR_FREQUENCY, metavar="X", help="Drop variants with a higher one."),
-    click.option("--mac", type=Number(0), metavar="N", help="Drop variants with fewer minor alleles."),
-    click.option("--nonfounders", is_flag=True, help="Count everyone, not only founders, for the last four."),
 )
+_last_filters = group(
+    click.option("--mac", type=Number(0), metavar="N", help="Drop variants with fewer minor alleles."),
+    click.option("--nonfounders", is_flag=True, help="Count everyone, not only founders, for HWE and frequency."),
+)
+filter_options = group(
+    _first_filters,
+    click.option("--max-maf", type=MINOR_FREQUENCY, metavar="X", help="Drop variants with a higher one."),
+    _last_filters,
+)
+# For commands whose own --max-maf says what is rare.
+filter_options_without_max_maf = group(_first_filters, _last_filters)
 
 run_options = group(
     click.option(
