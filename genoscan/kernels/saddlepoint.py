@@ -45,14 +45,19 @@ def _extent(weights: Floats, risk: Floats, sign: float) -> tuple[float, float]:
 
 
 @kernel
-def find_saddlepoints(weights: Floats, risk: Floats, values: Floats, exponent: Floats, spread: Floats) -> None:
+def find_saddlepoints(
+    weights: Floats, risk: Floats, values: Floats, rest: float, exponent: Floats, spread: Floats
+) -> None:
     """For each row of `weights`, find the tilt t at which the sum's mean is the row's value, of either sign.
 
+    The sum also has a normal term of variance `rest`.
     `exponent` is t value - K(t), or infinity for a value out of reach. `spread` is t^2 K''(t).
     """
     for row in range(len(weights)):
         sign = 1.0 if values[row] > 0.0 else -1.0
         largest, variance = _extent(weights[row], risk, sign)
+        if rest > 0.0:
+            largest, variance = np.inf, variance + rest
         if abs(values[row]) > largest * (1.0 + _EDGE):
             exponent[row], spread[row] = np.inf, np.nan
             continue
@@ -60,7 +65,7 @@ def find_saddlepoints(weights: Floats, risk: Floats, values: Floats, exponent: F
         low, high, tilt = 0.0, np.inf, target / variance
         for _ in range(_MAX_STEPS):
             _, slope, curvature = _cumulants(weights[row], risk, sign * tilt, False)
-            step = (target - sign * slope) / curvature
+            step = (target - sign * slope - rest * tilt) / (curvature + rest)
             low, high = (tilt, high) if step > 0.0 else (low, tilt)
             # Newton's next step would be about the square of this one.
             if abs(step) < 1e-4 * tilt:
@@ -68,4 +73,4 @@ def find_saddlepoints(weights: Floats, risk: Floats, values: Floats, exponent: F
                 break
             tilt = min(tilt + step, 4.0 * tilt) if low < tilt + step < high else min((low + high) / 2, 4.0 * tilt)
         value, _, curvature = _cumulants(weights[row], risk, sign * tilt, True)
-        exponent[row], spread[row] = tilt * target - value, tilt * tilt * curvature
+        exponent[row], spread[row] = tilt * (target - rest * tilt / 2) - value, tilt * tilt * (curvature + rest)

@@ -19,7 +19,7 @@ def chi_square_1_log_p(statistic: Floats) -> Floats:
     return normal_log_p(np.sqrt(statistic))
 
 
-def chi_square_log_p(statistic: Floats, freedom: int) -> Floats:
+def chi_square_log_p(statistic: Floats, freedom: float) -> Floats:
     if freedom == 1:
         return chi_square_1_log_p(statistic)
     p = special.chdtrc(freedom, statistic)

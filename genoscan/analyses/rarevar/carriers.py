@@ -78,11 +78,22 @@ class Carriers:
             self.variants[rows], self.flipped[rows], self.frequency[rows], self.count[rows], carried, missing
         )
 
+    def imputed(self) -> Sparse:
+        """Minor-allele counts with the mean for a missing call."""
+        if not len(self.missing.samples):
+            return self.carried
+        pairs = Sparse.stacked([self.carried, self.missing]).take(np.arange(2 * len(self)).reshape(2, -1).T.ravel())
+        return Sparse(pairs.starts[::2].copy(), pairs.samples, pairs.values)
+
     def rare(self, max_maf: float) -> Mask:
         return (self.count > 0) & ~exceeds(self.frequency, max_maf)
 
     def common(self, max_maf: float) -> Mask:
         return exceeds(self.frequency, max_maf)
+
+
+_NO_ROWS = Sparse(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
+NO_CARRIERS = Carriers(np.empty(0, np.int64), np.empty(0, bool), np.empty(0), np.empty(0), _NO_ROWS, _NO_ROWS)
 
 
 class CarrierReader:

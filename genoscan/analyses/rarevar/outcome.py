@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from math import nan
 
+from genoscan.analyses.rarevar.carriers import Sparse
 from genoscan.runtime.arrays import Mask
+
+EXPLAINED = "COLLINEAR"
 
 
 @dataclass(frozen=True)
@@ -20,4 +23,5 @@ class Outcome:
     direction: str | None = None  # "+" where the chosen variants raise the trait, else "-"
     permutations: int | None = None
     chosen: Mask | None = None  # over the set's rare variants, then its common ones
+    predictor: Sparse | None = None  # a binary trait's effect is fitted to it later, many at a time
     note: str | None = None
