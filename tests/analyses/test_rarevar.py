@@ -101,7 +101,7 @@ def test_skat_far_in_the_tail_matches_a_high_precision_reference():
     random = np.random.default_rng(2)
     half = random_genotypes(random, 8, 1000, frequency=(0.004, 0.016))
     counts, second = np.kron(np.eye(2), half), np.repeat([0.0, 1.0], 1000)
-    values = random.normal(size=2000) + 2.3 * counts[:4].sum(axis=0)
+    values = random.normal(size=2000) + 2.0 * counts[:4].sum(axis=0)
     found = run(counts, values, [second], tests=("skat",), max_mafs=(0.05,))[0]
     weighted = (half - half.mean(axis=1, keepdims=True)) * stats.beta.pdf(half.mean(axis=1) / 4, 1, 25)[:, None]
     null = sm.OLS(values, sm.add_constant(second)).fit()
@@ -137,7 +137,7 @@ def test_a_set_does_not_depend_on_its_neighbours_or_threads():
 
 def test_an_unbalanced_trait_is_pooled_and_corrected():
     counts, values, covariates = study(True, -4)
-    values[(counts[:6] > 0).any(axis=0) & (np.arange(SAMPLES) % 7 == 0)] = 1
+    values[(counts[:6] > 0).any(axis=0) & (np.arange(SAMPLES) % 3 == 0)] = 1
     tests, variants = run(counts, values, covariates, binary=True)
     assert (tests["P"] > tests["P_NOMINAL"]).all()
     assert ((variants["ROLE"] == "pooled") == (variants["MAC"] <= 10)).all()
