@@ -1,12 +1,16 @@
 """`genoscan simulate`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from genoscan.cli.options import MINOR_FREQUENCY, RATE, Command, DefaultVerbGroup, Number, run_options
-from genoscan.cli.run import start_run
+from genoscan.cli.options import MINOR_FREQUENCY, RATE, Command, DefaultVerbGroup, Number, Options, run_options
+from genoscan.cli.run import Run, start_run
+
+if TYPE_CHECKING:
+    from genoscan.simulate.cohort import SimulatedCohort
+    from genoscan.simulate.exome import SimulatedExome
 
 _EXAMPLE = "\b\nExample:\n  genoscan simulate --samples 2000 --variants 10000 --out results/cohort"
 
@@ -43,16 +47,48 @@ def cohort(**options: Any) -> None:
     quantitative one (QT); PREFIX.covar.tsv; and the planted effects in PREFIX.truth.tsv.
     """
     with start_run("simulate", options) as run:
-        from genoscan.io.bed import write_fileset
-        from genoscan.io.results import TableWriter
         from genoscan.simulate.cohort import CohortDesign, SimulatedCohort
 
-        settings = {name: value for name, value in options.items() if name not in ("out", "threads", "memory")}
-        simulated = SimulatedCohort(CohortDesign(**settings))
-        write_fileset(run.outputs, simulated.samples, simulated.phenotypes["CC"], simulated.blocks(run.runtime))
-        for name, table in {
-            "pheno": simulated.phenotypes,
-            "covar": simulated.covariates,
-            "truth": simulated.truth,
-        }.items():
-            TableWriter(run.outputs.open(f".{name}.tsv")).write(table)
+        _write_cohort(run, SimulatedCohort(CohortDesign(**_design(options))))
+
+
+@simulate.command(epilog="\b\nExample:\n  genoscan simulate exome --samples 5000 --genes 200 --out results/exome")
+@_setting("--samples", click.IntRange(4), 2000, "People.")
+@_setting("--variants", click.IntRange(1), 10_000, "Variants in all.")
+@_setting("--genes", click.IntRange(1), 200, "Genes, of unequal sizes, that share them.")
+@_setting("--chromosomes", click.IntRange(1, 22), 22, "The most autosomes to spread the genes over.")
+@_setting("--spectrum", Number(0, 10), 1.7, "A rare variant has k copies with a chance proportional to 1/k^X.")
+@_setting("--common-fraction", RATE, 0.04, "Share of variants with a frequency above 0.01.")
+@_setting("--missing-rate", RATE, 0.001, "Share of calls that are missing.")
+@_setting("--covariates", click.IntRange(0), 2, "Normal covariates, each with a small effect.")
+@_setting("--case-fraction", RATE, 0.5, "Share of people who are cases.")
+@_setting("--risk-genes", click.IntRange(0), 2, "Genes whose causal variants raise the traits.")
+@_setting("--protective-genes", click.IntRange(0), 1, "Genes whose causal variants lower them.")
+@_setting("--causal-fraction", RATE, 0.5, "Share of those genes' rare variants that are causal.")
+@_setting("--effect", Number(0, 50), 1.5, "The size of their log odds ratio per allele.")
+@run_options
+def exome(**options: Any) -> None:
+    """Simulate a sequenced cohort, with rare variants in genes.
+
+    Writes the same files as the verb cohort, and the genes' ranges in PREFIX.genes.txt.
+    """
+    with start_run("simulate", options) as run:
+        from genoscan.simulate.exome import ExomeDesign, SimulatedExome
+
+        simulated = SimulatedExome(ExomeDesign(**_design(options)))
+        simulated.genes.write_csv(run.outputs.open(".genes.txt"), separator="\t", include_header=False)
+        _write_cohort(run, simulated)
+
+
+def _design(options: Options) -> Options:
+    return {name: value for name, value in options.items() if name not in ("out", "threads", "memory")}
+
+
+def _write_cohort(run: Run, simulated: "SimulatedCohort | SimulatedExome") -> None:
+    from genoscan.io.bed import write_fileset
+    from genoscan.io.results import TableWriter
+
+    write_fileset(run.outputs, simulated.samples, simulated.phenotypes["CC"], simulated.blocks(run.runtime))
+    tables = {"pheno": simulated.phenotypes, "covar": simulated.covariates, "truth": simulated.truth}
+    for name, table in tables.items():
+        TableWriter(run.outputs.open(f".{name}.tsv")).write(table)

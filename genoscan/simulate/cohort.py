@@ -8,16 +8,16 @@ import polars as pl
 
 from genoscan.data.cohort import VariantBlock
 from genoscan.data.genotypes import pack_codes
-from genoscan.data.samples import FEMALE, MALE, Samples
+from genoscan.data.samples import MALE
 from genoscan.errors import InputError
 from genoscan.runtime.arrays import Array, Floats, Words
 from genoscan.runtime.executor import Runtime
+from genoscan.simulate.people import People
 
 # Variants in one LD block. Each block has its own random stream, so any can be made alone.
 _BLOCK = 50
 _SPACING = 5_000
 _DRAWS = 1 << 16
-_COVARIATE_EFFECT = 0.2
 _PEOPLE, _GENOTYPES, _TRAITS, _PLANTING = range(4)
 
 
@@ -50,15 +50,11 @@ class SimulatedCohort:
         self.design = design
         self._autosomal = design.variants - design.x_variants
         self._planted = self._choose_planted()
-        people = self._random(_PEOPLE)
-        ids = [f"S{number:0{len(str(design.samples))}}" for number in range(1, design.samples + 1)]
-        sex = people.choice([MALE, FEMALE], design.samples)
-        self.samples = Samples(Samples.from_ids(ids, sex).table.with_columns(FID="IID"))
-        self._male = sex == MALE
-        values = people.standard_normal((design.covariates, design.samples)).round(6)
-        names = self.samples.table.select("FID", "IID")
-        self.covariates = names.with_columns(pl.Series(f"COV{n}", row) for n, row in enumerate(values, 1))
-        self.phenotypes = names.with_columns(self._traits(_COVARIATE_EFFECT * values.sum(axis=0)))
+        people = People(design.samples, design.covariates, self._random(_PEOPLE))
+        self.samples, self.covariates = people.samples, people.covariates
+        self._male = self.samples.sex == MALE
+        predictor = self._with_effects(people.baseline)
+        self.phenotypes = people.phenotypes(predictor, design.case_fraction, self._random(_TRAITS))
 
     @property
     def truth(self) -> pl.DataFrame:
@@ -94,19 +90,11 @@ class SimulatedCohort:
         pairs = [(sorted(pair), design.pair_effect) for pair in zip(rest[::2], rest[1::2], strict=True)]
         return [([variant], design.main_effect) for variant in singles] + pairs
 
-    def _traits(self, predictor: Floats) -> list[pl.Series]:
+    def _with_effects(self, predictor: Floats) -> Floats:
         for variants, effect in self._terms():
             counts = np.array([self._alt_counts(index // _BLOCK)[0][index % _BLOCK] for index in variants])
             predictor = predictor + effect * (counts - counts.mean(axis=1, keepdims=True)).prod(axis=0)
-        random, size = self._random(_TRAITS), self.design.samples
-        # Logistic noise makes the top of the liabilities follow the logistic model.
-        order = np.argsort(-(predictor + random.logistic(size=size)))
-        status = np.ones(size, np.int64)
-        status[order[: round(self.design.case_fraction * size)]] = 2
-        return [
-            pl.Series("CC", status),
-            pl.Series("QT", (predictor / 2 + random.standard_normal(size)).round(6)),
-        ]
+        return predictor
 
     def _alt_counts(self, block: int) -> tuple[Array, np.random.Generator]:
         """A block's true genotypes. A haplotype keeps its last uniform draw with probability `ld`."""
