@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from genoscan.data.variants import contig_name
+from genoscan.data.variants import PARS_AS_X, contig_name
 from genoscan.errors import InputError
 from genoscan.runtime.log import counted, log
 
@@ -20,28 +20,20 @@ class Genes:
     ranges: pl.DataFrame
     origin: str = "The genes"
 
+    @property
+    def names(self) -> pl.Series:
+        return self.ranges["GENE"].unique(maintain_order=True)
+
     def locate(self, variants: pl.DataFrame, *, flank: int = 0, autosomes: int | None = None) -> pl.DataFrame:
         """A row of GENE and `row` for each row of `variants` within `flank` bases of a gene, in the genes' order."""
-        ranges = self._named(autosomes).with_row_index("range")
-        positions = variants.select("CHROM", "POS").with_row_index("row").sort("POS")
-        by_contig = positions.partition_by("CHROM", as_dict=True)
-        parts = [pl.DataFrame(schema={"range": pl.UInt32, "GENE": pl.String, "row": pl.UInt32})]
-        for contig, genes in ranges.partition_by("CHROM", as_dict=True).items():
-            if (here := by_contig.get(contig)) is not None:
-                first = np.searchsorted(here["POS"].to_numpy(), genes["START"].to_numpy() - flank)
-                counts = np.searchsorted(here["POS"].to_numpy(), genes["END"].to_numpy() + flank, "right") - first
-                gene = np.repeat(np.arange(genes.height), counts)
-                place = np.arange(len(gene)) + (first + counts - np.cumsum(counts))[gene]
-                parts.append(genes.select("range", "GENE")[gene].with_columns(here["row"].gather(place)))
-        found = pl.concat(parts).sort(pl.col("range").min().over("GENE"), "row")
-        return found.select("GENE", pl.col("row").cast(pl.Int64)).unique(maintain_order=True)
+        return self._find(variants, flank, autosomes).cast({"GENE": pl.String, "row": pl.Int64})
 
     def match(self, variants: pl.DataFrame, *, flank: int = 0, autosomes: int | None = None) -> pl.DataFrame:
-        """As `locate`, but logs the overlap and stops when it is poor.
+        """As `locate`, but logs the overlap and stops when it is poor. GENE is an enumeration of `names`.
 
         A few genes against a genome are fine, as is a genome's genes against one region.
         """
-        found, ranges = self.locate(variants, flank=flank, autosomes=autosomes), self._named(autosomes)
+        found, ranges = self._find(variants, flank, autosomes), self._named(autosomes)
         log.info(
             "%s: %s of %s hold %s of %s, with flanks of %s bases.",
             self.origin,
@@ -51,7 +43,7 @@ class Genes:
             counted(variants.height, "variant"),
             f"{flank:,}",
         )
-        sides = ranges["CHROM"], variants["CHROM"]
+        sides = ranges["CHROM"], variants["CHROM"].replace(PARS_AS_X)
         shared = max(own.is_in(other.unique().implode()).sum() / len(own) for own, other in (sides, sides[::-1]))
         if found.is_empty() or shared < _MIN_SHARED:
             genes = ", ".join(ranges.head(3).select(pl.format("{}:{}-{}", "CHROM", "START", "END")).to_series())
@@ -63,6 +55,21 @@ class Genes:
             )
         return found
 
+    def _find(self, variants: pl.DataFrame, flank: int, autosomes: int | None) -> pl.DataFrame:
+        ranges = self._named(autosomes).cast({"GENE": pl.Enum(self.names)})
+        contigs = variants.select(pl.col("CHROM").replace(PARS_AS_X)).with_row_index("row").group_by("CHROM").all()
+        rows_of = dict(zip(contigs["CHROM"], contigs["row"], strict=True))
+        parts = [pl.DataFrame(schema={"GENE": ranges["GENE"].dtype, "row": pl.UInt32})]
+        for (contig,), genes in ranges.partition_by("CHROM", as_dict=True).items():
+            if (rows := rows_of.get(contig)) is not None:
+                here = pl.DataFrame({"row": rows, "POS": variants["POS"].gather(rows)}).sort("POS")
+                first = np.searchsorted(here["POS"].to_numpy(), genes["START"].to_numpy() - flank)
+                counts = np.searchsorted(here["POS"].to_numpy(), genes["END"].to_numpy() + flank, "right") - first
+                gene = np.repeat(np.arange(genes.height), counts)
+                place = np.arange(len(gene)) + (first + counts - np.cumsum(counts))[gene]
+                parts.append(genes.select("GENE")[gene].with_columns(here["row"].gather(place)).unique())
+        return pl.concat(parts).sort("GENE", "row")
+
     def _named(self, autosomes: int | None) -> pl.DataFrame:
         names = {raw: contig_name(raw, autosomes) for raw in self.ranges["CHROM"].unique()}
-        return self.ranges.with_columns(pl.col("CHROM").replace(names))
+        return self.ranges.with_columns(pl.col("CHROM").replace(names).replace(PARS_AS_X))

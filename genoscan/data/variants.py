@@ -15,6 +15,8 @@ from genoscan.runtime.arrays import Array, Integers, Mask
 HUMAN_AUTOSOMES = 22
 # PLINK numbers these after the autosomes.
 _AFTER_AUTOSOMES = ("X", "Y", "XY", "MT")
+# The pseudo-autosomal regions have contigs of their own here, but annotations keep them on X.
+PARS_AS_X = dict.fromkeys(("PAR1", "PAR2", "XY"), "X")
 _STANDARD = re.compile(r"(?:chr)?(?:0*(\d{1,3})|(X|Y|XY|MT?|PAR[12]))", re.IGNORECASE | re.ASCII)
 
 
