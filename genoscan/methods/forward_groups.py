@@ -29,17 +29,21 @@ class Groups:
     """One search for each of the (traits, samples) in each of the subsets of samples, the subsets varying fastest.
 
     Traits are rounded to 64 - 2 log2(samples) bits of their range, which leaves whole numbers exact.
+    With `sizes`, shaped like the traits, each sample stands for that many people, and its trait is their mean.
     """
 
-    def __init__(self, traits: Floats, subsets: Sequence[Integers]) -> None:
+    def __init__(self, traits: Floats, subsets: Sequence[Integers], sizes: Integers | None = None) -> None:
         self._samples = traits.shape[1]
-        count_bits = self._samples.bit_length()
+        count_bits = (self._samples if sizes is None else int(sizes.sum(axis=1).max())).bit_length()
         shift = np.uint64(64 - count_bits)
         lowest = traits.min(axis=1)
         unit = np.ldexp(1.0, np.frexp(traits.max(axis=1) - lowest)[1] - min(64 - 2 * count_bits, 52))
         fixed = np.rint((traits - lowest[:, None]) / unit[:, None]).astype(np.int64).view(np.uint64)
         listed = np.concatenate(subsets)
-        values = (fixed + (np.uint64(1) << shift)).take(listed, axis=1).ravel()
+        fixed += np.uint64(1) << shift
+        if sizes is not None:
+            fixed *= sizes.view(np.uint64)
+        values = fixed.take(listed, axis=1).ravel()
         self._members = Members(np.tile(listed.astype(np.uint32), len(traits)), values, shift)
         self._scales = np.column_stack([lowest, unit]).repeat(len(subsets), axis=0)
         lengths = np.tile([len(subset) for subset in subsets], len(traits))
@@ -71,6 +75,6 @@ class Groups:
         divided, totals = np.empty((searches, 2 * groups + 1), np.int64), np.empty((searches, 2 * groups), np.uint64)
         forward.divide_groups(calls, genotypes, self._members, self._bounds, spare, divided, totals)
         self._bounds = divided
-        sizes = np.diff(divided).astype(np.float64)
+        sizes = (totals >> shift).astype(np.float64)
         fixed = totals - (totals >> shift << shift)
         return Cells(sizes, self._scales[:, :1] * sizes + self._scales[:, 1:] * fixed)

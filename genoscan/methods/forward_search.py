@@ -8,7 +8,7 @@ predictor is in no group from then on.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Score(Protocol):
 
         The sides are the genotype, the other genotypes, and no call.
         """
+
+
+@runtime_checkable
+class ValidatedScore(Score, Protocol):
+    """What a search with folds needs."""
 
     def held_out(self, training: Cells, testing: Cells) -> Floats:
         """From (searches, groups) to how well each search's training groups predict its other samples."""
@@ -83,16 +88,18 @@ def forward_search(
     *,
     steps: int,
     folds: Integers | None = None,
+    sizes: Integers | None = None,
     runtime: Runtime | None = None,
 ) -> Paths:
     """Search for each of the (traits, samples), in one pass over the predictors per step.
 
     `folds` gives each sample's fold, from 0. Without a `runtime` it runs on the calling thread, as in a work unit.
+    People with the same calls may share a sample: `sizes` then counts them for each trait, which holds their mean.
     """
     samples = traits.shape[1]
     left_out = [np.zeros(samples, bool), *([] if folds is None else folds == np.arange(folds.max() + 1)[:, None])]
-    training = Groups(traits, [np.flatnonzero(~mask) for mask in left_out])
-    testing = None if folds is None else Groups(traits, [np.flatnonzero(mask) for mask in left_out])
+    training = Groups(traits, [np.flatnonzero(~mask) for mask in left_out], sizes)
+    testing = None if folds is None else Groups(traits, [np.flatnonzero(mask) for mask in left_out], sizes)
     chosen, genotypes = np.zeros((2, training.shape[0], steps), np.int64)
     scores, held_out = np.full((2, training.shape[0], steps), np.nan)
     task = partial(_best_in_block, predictors, training, score)
@@ -110,6 +117,7 @@ def forward_search(
         chosen[:, step], genotypes[:, step] = best.predictors, best.genotypes
         scores[:, step] = np.where(best.predictors == NO_SPLIT, scores[:, step - 1], best.scores)
         if testing:
+            assert isinstance(score, ValidatedScore)
             both = (groups.divide(best.calls, best.genotypes) for groups in (training, testing))
             held_out[:, step] = score.held_out(*both)
         elif step + 1 < steps:

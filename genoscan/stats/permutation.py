@@ -4,6 +4,7 @@ A replicate's random numbers depend only on the seed and its own number, so no r
 replicates are shared among threads or jobs.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from genoscan.stats.logistic import LogisticModel
 
 # Discrete traits give exact ties, which rounding must not break in the observed statistic's favour.
 _TIE = 1e-9
+# An adaptive test stops once this many replicates reach the observed statistic. P's relative error is 1 / its root.
+ENOUGH_REACHED = 20
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,11 @@ def count_at_least(observed: ArrayLike, permuted: Floats, *, tie: float = _TIE) 
     """How many of `permuted` reach each observed statistic, to within the relative error `tie`. NaN reaches none."""
     observed = np.asarray(observed, np.float64)
     ranked = np.sort(permuted[~np.isnan(permuted)])
-    return np.asarray(len(ranked) - np.searchsorted(ranked, observed * (1 - tie * np.sign(observed))), np.int64)
+    return np.asarray(len(ranked) - np.searchsorted(ranked, _less_a_tie(observed, tie)), np.int64)
+
+
+def _less_a_tie(observed: Floats | float, tie: float) -> Floats:
+    return np.asarray(observed * (1 - tie * np.sign(observed)))
 
 
 def permutation_p(observed: ArrayLike, permuted: Floats, *, tie: float = _TIE) -> Floats:
@@ -104,3 +111,23 @@ def permutation_p(observed: ArrayLike, permuted: Floats, *, tie: float = _TIE) -
     """
     count = count_at_least(observed, permuted, tie=tie)
     return np.where(np.isnan(np.asarray(observed, np.float64)), np.nan, (1 + count) / (len(permuted) + 1))
+
+
+def adaptive_p(
+    observed: float, permuted: Callable[[int], Floats], *, most: int, batch: int, tie: float = _TIE
+) -> tuple[float, int]:
+    """Besag and Clifford's (1991) sequential p-value, and the number of replicates that it rests on.
+
+    `permuted` gives the statistics of that many further replicates, and is asked for at most `batch` at a time.
+    A null data set needs about ENOUGH_REACHED * (1 + log(most / ENOUGH_REACHED)) of them on average.
+    """
+    done, needed, threshold = 0, ENOUGH_REACHED, _less_a_tie(observed, tie)
+    while done < most:
+        expected = done * needed // (ENOUGH_REACHED - needed + 1)
+        size = min(min(expected, 3 * done) + 2 * needed + 8, batch, most - done)
+        reached = np.flatnonzero(permuted(size) >= threshold)
+        if len(reached) >= needed:
+            done += int(reached[needed - 1]) + 1
+            return ENOUGH_REACHED / done, done
+        done, needed = done + size, needed - len(reached)
+    return (1 + ENOUGH_REACHED - needed) / (most + 1), most
