@@ -15,6 +15,7 @@ from genoscan.cli.assoc import assoc
 from genoscan.cli.epistasis import epistasis
 from genoscan.cli.options import FileListGroup
 from genoscan.cli.qc import qc
+from genoscan.cli.rarevar import rarevar
 from genoscan.cli.simulate import simulate
 from genoscan.errors import InputError
 
@@ -23,7 +24,7 @@ BAD_INPUT, FAILURE = 2, 1
 
 @click.group(
     cls=FileListGroup,
-    commands=[assoc, epistasis, qc, simulate],
+    commands=[assoc, epistasis, rarevar, qc, simulate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="genoscan")

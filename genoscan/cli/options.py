@@ -69,6 +69,15 @@ def names_option(*declarations: str, help: str) -> Callable[[Command], Command]:
     return click.option(*declarations, metavar="A,B", multiple=True, callback=split, help=help)
 
 
+def numbers_option(*declarations: str, kind: Number, help: str) -> Callable[[Command], Command]:
+    """An option that takes comma-separated numbers, and may be repeated."""
+
+    def split(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[float, ...]:
+        return tuple(kind.convert(number, option, context) for value in values for number in value.split(","))
+
+    return click.option(*declarations, metavar="X,Y", multiple=True, callback=split, help=help)
+
+
 def _threshold(name: str, kind: Number, usual: float, help: str) -> Callable[[Command], Command]:
     """As in PLINK, the option given alone means its usual value."""
     return click.option(name, type=kind, metavar="X", is_flag=False, flag_value=usual, help=f"{help} [alone: {usual}]")
