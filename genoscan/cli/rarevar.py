@@ -17,6 +17,7 @@ from genoscan.cli.options import (
     trait_options,
 )
 from genoscan.cli.rarevar_sets import check_set_options, load_sets, set_options, weight_options
+from genoscan.cli.rarevar_tree import tree
 from genoscan.cli.run import start_run
 from genoscan.errors import InputError
 
@@ -96,3 +97,6 @@ def associate(**options: Any) -> None:
                 test_writer.write(part.tests)
                 if variant_writer:
                     variant_writer.write(part.variants)
+
+
+rarevar.add_command(tree)
