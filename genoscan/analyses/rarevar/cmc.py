@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, special
 
-from genoscan.analyses.rarevar.null_model import NullModel, Scores
+from genoscan.analyses.rarevar.null_model import ROUNDING, NullModel, Scores
 from genoscan.analyses.rarevar.outcome import EXPLAINED, Outcome
 from genoscan.methods.variant_fits import NORMAL_95
 from genoscan.runtime.arrays import Floats
@@ -60,5 +60,5 @@ def _matched_log_p(statistic: Floats, whitened: Floats, risk: Floats, variance: 
 def _by_components_log_p(z: Floats, whitened: Floats, risk: Floats) -> float:
     """Far out, a few skewed components make the statistic, so each is replaced by the deviate with its tail."""
     far, deviates = np.abs(z) > NORMAL_95, z.copy()
-    deviates[far] = special.ndtri_exp(saddlepoint_log_p(whitened[far], risk, z[far]) - np.log(2))
+    deviates[far] = special.ndtri_exp(saddlepoint_log_p(whitened[far], risk, z[far], ROUNDING) - np.log(2))
     return float(chi_square_log_p(np.array([deviates @ deviates]), len(z))[0])

@@ -20,6 +20,8 @@ UNBALANCED_BELOW = 0.2
 MAX_COLUMNS = 5_000
 # A column that keeps less of its sum of squares is explained by the covariates.
 _EXPLAINED = 1e-9
+# A normal term with this share of the variance keeps a score within reach, when rounding takes it past its largest value.
+ROUNDING = 1e-6
 
 
 class TooManyColumns(Exception):
@@ -85,16 +87,16 @@ class Scorer:
         return Scores(columns, sums[:, 1], covariance, loadings, covariance.diagonal() > _EXPLAINED * lower.diagonal())
 
     def log_p(self, scores: Scores) -> Floats:
-        """Each column's own test. For an unbalanced trait the tails are saddlepoint tails."""
+        """Each column's own test. A binary trait's tails are saddlepoint tails."""
         z = scores.z
         log_p = normal_log_p(z)
-        if self.model.logistic and self.model.unbalanced:
+        if self.model.logistic:
             for row in np.flatnonzero(np.abs(z) > NORMAL_95):
                 entries = slice(*scores.columns.starts[row : row + 2])
                 samples = scores.columns.samples[entries]
                 own = self.model.table[samples]
                 weights = scores.columns.values[entries] - own[:, 2:] @ scores.loadings[row] / own[:, 0]
-                rest = max(scores.covariance[row, row] - own[:, 0] @ weights**2, 0.0)
+                rest = max(scores.covariance[row, row] - own[:, 0] @ weights**2, ROUNDING * scores.covariance[row, row])
                 risk = self.model.logistic.risk[samples]
                 log_p[row] = saddlepoint_log_p(weights[None], risk, scores.values[row : row + 1], rest)[0]
         return log_p

@@ -75,7 +75,8 @@ class StandardTests:
         if not scores.varies[0]:
             return Outcome(note=EXPLAINED)
         z, variance = scores.z[0], scores.covariance[0, 0]
-        outcome = Outcome(z, self._scorer.log_p(scores)[0], normal_log_p(scores.z)[0])
+        nominal = normal_log_p(scores.z)[0]
+        outcome = Outcome(z, self._scorer.log_p(scores)[0] if model.unbalanced else nominal, nominal)
         if model.logistic:
             return replace(outcome, predictor=column)
         error = model.scale * np.sqrt(max(model.freedom - z * z, 0.0) / (model.freedom - 1) / variance)
@@ -107,17 +108,26 @@ class StandardTests:
 
         nominal, best = log_p, _ = tail(covariance)
         if self._scorer.model.unbalanced:
-            stretch = np.sqrt(self._kernel_inflation)
-            corrected = covariance * stretch * stretch[:, None]
-            # Many scores, each too small to be corrected, may still be skewed together (Zhao et al. 2020).
-            burden = self._scorer.scores(self._scorer.collapse(scores.columns, weights, add=True))
-            if burden.varies[0]:
-                corrected *= max(self._scorer.inflation(burden)[0] * covariance.sum() / corrected.sum(), 1.0)
+            corrected = self._corrected(covariance, weights, values)
             if not np.array_equal(corrected, covariance):
                 log_p, best = tail(corrected)
         rho = 1.0 if best == len(RHO) - 1 else RHO[best]
         statistic = ((1 - rho) * values @ values + rho * values.sum() ** 2) / 2
         return Outcome(statistic, log_p, nominal, rho=rho if optimal else np.nan)
+
+    def _corrected(self, covariance: Floats, weights: Floats, values: Floats) -> Floats:
+        """Stretch each score to its saddlepoint tail (Zhao et al. 2020), and then all, if their sums need more.
+
+        Variants on one haplotype share their few cases, so the sum in the observed direction is checked too.
+        """
+        stretch, scorer = np.sqrt(self._kernel_inflation), self._scorer
+        corrected, factor = covariance * stretch * stretch[:, None], 1.0
+        for direction in (np.ones(len(values)), values):
+            total = scorer.scores(scorer.collapse(self._kernel_scores.columns, weights * direction, add=True))
+            if total.varies[0]:
+                needed = scorer.inflation(total)[0] * total.covariance[0, 0]
+                factor = max(factor, needed / (direction @ corrected @ direction))
+        return corrected * factor if factor > 1 + 1e-9 else corrected
 
     @cached_property
     def _frequent_scores(self) -> Scores:
