@@ -55,9 +55,10 @@ def test_the_published_genes(genotypes, tmp_path, covariates):
     )
 
 
-def test_real_genes_match_r_skat(genotypes, tmp_path):
+def compare_with_r_skat(genotypes, tmp_path, genes):
+    """The smallest so many genes, with a quantitative and a binary trait."""
     cohort, sets = pharmacogenes(genotypes)
-    sets = sorted(sets, key=lambda one: len(one.variants))[: int(os.environ.get("GENOSCAN_SKAT_GENES", "10"))]
+    sets = sorted(sets, key=lambda one: len(one.variants))[:genes]
     random, african = np.random.default_rng(1), is_african(genotypes, cohort)
     other, noise = random.normal(size=(2, len(african)))
     for one in sets:
@@ -74,7 +75,13 @@ def test_real_genes_match_r_skat(genotypes, tmp_path):
         part.tests for trait in traits for part in associate_sets(cohort, trait, sets, covariates=covariates)
     )
     found, expected = found["P"].to_numpy().reshape(-1, 3), np.array(printed.split(), float).reshape(-1, 3)
-    print(np.abs(found / expected - 1).max(axis=0), expected.min(axis=0))
     # Davies's method in R is accurate to about 1e-6.
     assert found[:, :2] == pytest.approx(expected[:, :2], rel=1e-4, abs=2e-6)
-    assert found[:, 2] == pytest.approx(expected[:, 2], rel=0.01)
+    # R's quadrature returns exactly 1 when its integrand is zero at every node, as it is for the largest p-values.
+    missed = expected[:, 2] == 1
+    assert found[~missed, 2] == pytest.approx(expected[~missed, 2], rel=0.01)
+    assert (found[missed, 2] > 0.9).all()
+
+
+def test_real_genes_match_r_skat(genotypes, tmp_path):
+    compare_with_r_skat(genotypes, tmp_path, 8)

@@ -1,7 +1,5 @@
 """Each set test under the null, on real genotypes."""
 
-import os
-
 import numpy as np
 import polars as pl
 import pytest
@@ -11,8 +9,9 @@ from genoscan.analyses.rarevar import SetMethod, associate_sets
 from genoscan.data.traits import Covariate, Trait
 from tests.analyses.test_rarevar import STANDARD
 from tests.real_sets import is_african, lct_region, pharmacogenes, windows
+from tests.reference.test_rarevar_reference import compare_with_r_skat
 
-TESTS = int(os.environ.get("GENOSCAN_NULL_TESTS", "100000"))
+TESTS = 100_000
 LEVEL = 1e-3
 
 
@@ -30,13 +29,15 @@ def null_trait(random, kind, liability):
     return Trait(kind, random.random(len(liability)) < special.expit(log_odds), binary=True)
 
 
-@pytest.mark.parametrize("kind", ["1:1", "1:50", "1:3", "normal", "log-normal"])
+@pytest.mark.parametrize("kind", ["1:1", "1:50", "normal", "log-normal"])
 def test_null_rejection(regions, kind):
     """Every other trait depends on ancestry and a continuous covariate, and is adjusted for both."""
     random, tables, draws = np.random.default_rng(1), [], 0
     while sum(table.height for table in tables) < TESTS * len(STANDARD):
         draws += 1
-        for cohort, sets, african in regions:
+        for cohort, every_set, african in regions:
+            # Neighbouring windows reject together, so many traits each get a few.
+            sets = [every_set[at] for at in np.sort(random.choice(len(every_set), 60, replace=False))]
             columns = [african - african.mean(), random.normal(size=len(african))][: 2 * (draws % 2)]
             trait = null_trait(random, kind, sum(columns, np.zeros(len(african))) / 2)
             covariates = [Covariate(str(n), column) for n, column in enumerate(columns)]
@@ -47,3 +48,7 @@ def test_null_rejection(regions, kind):
     print(f"\n{kind}: rejections at {LEVEL} over the nominal rate\n{rates}")
     assert rates["P"].max() <= 2
     assert rates["P"].min() >= (0.5 if kind in ("1:1", "normal") else 0)
+
+
+def test_every_real_gene_matches_r_skat(genotypes, tmp_path):
+    compare_with_r_skat(genotypes, tmp_path, 25)

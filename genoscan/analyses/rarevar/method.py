@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from genoscan.errors import InputError
 
-TESTS = ("burden", "cast", "cmc", "madsen-browning", "skat", "skato", "acatv", "acato")
+TESTS = ("burden", "cast", "cmc", "madsen-browning", "skat", "skato", "acatv", "acato", "aggu")
 WITH_COMMON_VARIANTS = ("cmc", "aggu")
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from genoscan.analyses.rarevar.aggregating import AggregatingTest
 from genoscan.analyses.rarevar.carriers import CarrierReader
 from genoscan.analyses.rarevar.method import SetMethod
 from genoscan.analyses.rarevar.null_model import NullModel
@@ -26,6 +27,11 @@ class TraitModels:
         versions = [values, rank_normalise(values)] if twin else [values]
         self.nulls = [NullModel(design.basis, version, binary=trait.binary) for version in versions]
         self.pool_count = ULTRA_RARE_COUNT * self.nulls[0].unbalanced if method.pool_mac is None else method.pool_mac
+        self.aggregating = None
+        if "aggu" in method.tests:
+            self.aggregating = AggregatingTest(
+                values, design.basis, binary=trait.binary, seed=method.seed, permutations=method.permutations
+            )
 
 
 def with_effects(outcomes: list[Outcome], model: LogisticModel) -> list[Outcome]:

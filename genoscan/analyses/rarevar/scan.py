@@ -60,6 +60,7 @@ def associate_sets(
     models = _fit_models(cohort, trait, covariates, method, {batch.inheritance for batch in batches})
     largest = max(len(one.variants) for one in sets)
     memory = int(_BYTES_PER_CARRIER * carriers * (batch_variants + largest)) + 56 * min(largest, MAX_COLUMNS) ** 2
+    memory += max((model.aggregating.memory for model in models.values() if model.aggregating), default=0)
     family = sum(len(one.variants) > 0 for one in sets) * len(method.max_mafs)
     log.info("%s: testing %s by %s.", trait.name, counted(len(sets), "set"), ", ".join(method.tests))
     task = _BatchTask(cohort, models, method, max(family, 1))
@@ -147,8 +148,11 @@ class _BatchTask:
         raw, *twins = (StandardTests(scorer, rare, common, weights, models.pool_count) for scorer in scorers)
         outcomes = []
         for test in self.method.tests:
-            outcome = raw.run(test)
-            for twin in twins:
-                outcome = replace(outcome, log_p=max(outcome.log_p, twin.run(test).log_p))
+            if models.aggregating and test == "aggu":
+                outcome = models.aggregating(rare, common)
+            else:
+                outcome = raw.run(test)
+                for twin in twins:
+                    outcome = replace(outcome, log_p=max(outcome.log_p, twin.run(test).log_p))
             outcomes.append(outcome)
         return TestedSet(one, limit, outcomes, Members(rows[is_rare], common_rows, weights, raw.pooled))
