@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
 
-.PHONY: setup demo test lint validate bench testdata
+.PHONY: setup peers demo test lint validate bench testdata
 
 setup: $(VENV)/installed
 
@@ -11,6 +11,12 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@
+
+# Debian has no build of R's SKAT, which the tests and benchmarks compare with.
+peers: build/skat/bin/Rscript
+
+build/skat/bin/Rscript:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/skat --channel conda-forge r-skat
 
 demo: setup
 	$(BIN)/genoscan epistasis scan --bfile testdata/cohort --epi1 1e-6 --out build/demo

@@ -23,9 +23,11 @@ for (null in nulls) for (name in commandArgs(TRUE)[-1]) {
 }
 """
 PUBLISHED = {
-    (): [0.77747880, 0.06245208, 0.38416582, 0.46179268, 0.18548863, 0.93255760, 0.18897220, 0.73081683, 0.67366458, 0.40310682],
-    ("X1", "X2"): [0.77771227, 0.06157071, 0.39818504, 0.46548442, 0.18981516, 0.94073952, 0.18779019, 0.74559501, 0.66573796, 0.40204308],
-}  # fmt: skip
+    (): "0.77747880 0.06245208 0.38416582 0.46179268 0.18548863 0.93255760 0.18897220 0.73081683 0.67366458 0.40310682",
+    ("X1", "X2"): (
+        "0.77771227 0.06157071 0.39818504 0.46548442 0.18981516 0.94073952 0.18779019 0.74559501 0.66573796 0.40204308"
+    ),
+}
 
 
 def p_values(tmp_path, prefix, trait, *options):
@@ -51,7 +53,7 @@ def test_the_published_genes(genotypes, tmp_path, covariates):
     prefix = genotypes / "skat-examples" / "Example1"
     options = ["--covar", f"{prefix}.Cov"] if covariates else []
     assert p_values(tmp_path, prefix, "PHENO1", "--test", "skat", *options) == pytest.approx(
-        PUBLISHED[covariates], rel=1e-4
+        [float(p) for p in PUBLISHED[covariates].split()], rel=1e-4
     )
 
 

@@ -20,7 +20,7 @@ UNBALANCED_BELOW = 0.2
 MAX_COLUMNS = 5_000
 # A column that keeps less of its sum of squares is explained by the covariates.
 _EXPLAINED = 1e-9
-# A normal term with this share of the variance keeps a score within reach, when rounding takes it past its largest value.
+# A normal term with this share of the variance keeps within reach a score that rounding took past its largest value.
 ROUNDING = 1e-6
 
 
