@@ -148,6 +148,16 @@ def test_a_gene_does_not_win_for_tagging_a_covariate():
     assert grow(counts, values, ancestry, adjust_only=["Ancestry"]).splits.is_empty()
 
 
+def test_a_smooth_covariate_leaves_layers_for_the_genes(caplog):
+    random = np.random.default_rng(11)
+    counts, age = rare(random), random.normal(size=PEOPLE)
+    values, covariates = 3 * age + carries(counts, range(10)) + random.normal(size=PEOPLE), [Covariate("age", age)]
+    assert grow(counts, values, covariates, depth=3).splits["PREDICTOR"].to_list() == ["age", "G0", "G0"]
+    with caplog.at_level("INFO", logger="genoscan"):
+        grow(counts, values, covariates, depth=2)
+    assert "beaten to every split: G0." in caplog.text
+
+
 def test_a_variant_on_x_does_not_stand_for_sex():
     random = np.random.default_rng(7)
     counts, male = rare(random, 1), random.random(PEOPLE) < 0.5

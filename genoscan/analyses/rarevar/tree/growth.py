@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from genoscan.analyses.rarevar.carriers import CarrierReader
 from genoscan.analyses.rarevar.tree.nodes import Response
@@ -24,7 +25,7 @@ from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import log
 from genoscan.stats.basis import orthonormal_basis
 
-_CANDIDATES = 10
+_CANDIDATES = 25
 
 
 def grow_tree(
@@ -42,9 +43,18 @@ def grow_tree(
     response = _response(cohort, used, trait, covariates)
     groups = covariate_groups(covariates, used, settings.adjust_only)
     groups += variant_groups(cohort, used, sets, settings, runtime)
-    grower = _Grower(Search(groups, CarrierReader(cohort, used), response, runtime), settings)
-    splits = sorted(grower.grow(1, np.ones(len(response.values), bool)), key=lambda split: split.node)
-    return describe_tree(cohort, response, [grower.finished(split) for split in splits], grower.candidates)
+    search = Search(groups, CarrierReader(cohort, used), response, runtime)
+    grower = _Grower(search, settings)
+    splits = sorted(grower.grow(1, np.ones(len(response.values), bool), search), key=lambda split: split.node)
+    tree = describe_tree(cohort, response, [grower.finished(split) for split in splits], grower.candidates)
+    significant = tree.candidates.filter(pl.col("P") <= settings.alpha, KIND="set")["PREDICTOR"]
+    if unused := [name for name in significant.unique(maintain_order=True) if name not in tree.splits["PREDICTOR"]]:
+        log.info(
+            "Significant in some node, but beaten to every split: %s. Unless they only repeat a split, "
+            "raise --depth or name covariates in --adjust-only.",
+            ", ".join(unused),
+        )
+    return tree
 
 
 def _response(cohort: Cohort, used: Mask, trait: Trait, covariates: Sequence[Covariate]) -> Response:
@@ -70,23 +80,26 @@ class _Grower:
         self._search, self._settings, self._response = search, settings, search.response
         self.candidates: dict[int, list[Candidate]] = {}
 
-    def grow(self, node: int, inside: Mask) -> list[Split]:
+    def grow(self, node: int, inside: Mask, search: Search) -> list[Split]:
         """The splits at and below a node."""
         settings = self._settings
         response = self._response.unadjusted() if settings.paper else self._response
         if node.bit_length() >= settings.depth or not response.can_split(inside):
             return []
         if settings.paper:
-            scores = self._search.as_published(node, inside)
+            scores = search.as_published(node, inside)
         else:
-            scores = self._search.calibrated(node, inside, settings.permutations, settings.seed)
+            scores = search.calibrated(node, inside, settings.permutations, settings.seed)
         best = self.candidates[node] = scores.best(_CANDIDATES)
         if not best or (not settings.paper and best[0].p > settings.alpha):
             return []
         if not (rule := self._chooser(best[0]).rule(inside)):
             return []
         split = Split(node, inside, best[0], rule)
-        below = self.grow(2 * node, inside & rule.met) + self.grow(2 * node + 1, inside & ~rule.met)
+        if not settings.paper and isinstance(best[0].predictor, Covariates):
+            # One with a smooth effect would win again in every layer, and leave none for the genes.
+            search = search.without(best[0].predictor.covariates[0].name)
+        below = self.grow(2 * node, inside & rule.met, search) + self.grow(2 * node + 1, inside & ~rule.met, search)
         if settings.paper and not below and split.nominal_p(response) > settings.prune_p:
             return []
         return [split, *below]

@@ -1,7 +1,7 @@
 """Scores every predictor within one node."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -64,6 +64,16 @@ class Search:
     read: CarrierReader
     response: Response
     runtime: Runtime
+
+    def without(self, covariate: str) -> "Search":
+        """It is still adjusted for."""
+        groups = (
+            Covariates([one for one in group.covariates if one.name != covariate])
+            if isinstance(group, Covariates)
+            else group
+            for group in self.groups
+        )
+        return replace(self, groups=[group for group in groups if group.size])
 
     def calibrated(self, node: int, inside: Mask, permutations: int, seed: int) -> Scores:
         """Standardises each predictor over the trait and its null copies, and tests the largest."""
