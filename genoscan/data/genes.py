@@ -7,6 +7,7 @@ import polars as pl
 
 from genoscan.data.variants import PARS_AS_X, contig_name
 from genoscan.errors import InputError
+from genoscan.runtime.arrays import spread_ranges
 from genoscan.runtime.log import counted, log
 
 # A join is poor when less than this share of either side is on a chromosome that the other has.
@@ -64,9 +65,8 @@ class Genes:
             if (rows := rows_of.get(contig)) is not None:
                 here = pl.DataFrame({"row": rows, "POS": variants["POS"].gather(rows)}).sort("POS")
                 first = np.searchsorted(here["POS"].to_numpy(), genes["START"].to_numpy() - flank)
-                counts = np.searchsorted(here["POS"].to_numpy(), genes["END"].to_numpy() + flank, "right") - first
-                gene = np.repeat(np.arange(genes.height), counts)
-                place = np.arange(len(gene)) + (first + counts - np.cumsum(counts))[gene]
+                stop = np.searchsorted(here["POS"].to_numpy(), genes["END"].to_numpy() + flank, "right")
+                gene, place = spread_ranges(first, stop)
                 parts.append(genes.select("GENE")[gene].with_columns(here["row"].gather(place)).unique())
         return pl.concat(parts).sort("GENE", "row")
 

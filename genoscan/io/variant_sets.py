@@ -11,9 +11,10 @@ from genoscan.io.tables import read_table
 from genoscan.runtime.log import counted, log
 
 # These formats have no header, but people add one. It shows by what it calls the variants or the categories.
-_HEADING = re.compile(
-    r"(snp|snv|variant|var|marker|rs|anno(tation)?|categor(y|ie)|consequence|)s?[\W_]?(id|name|list|)s?", re.IGNORECASE
-)
+_HEADINGS = {
+    "ID": r"(snp|snv|variant|var|marker|rs)s?[\W_]?(ids?|names?|list)?|ids?|name",
+    "LIST": r"(anno|annotation|consequence)s?|category|categories",
+}
 _NO_WEIGHT = ["", ".", "NA", "NAN"]
 
 
@@ -25,7 +26,10 @@ def read_set_list(path: Path) -> Listing:
     _refuse(table, pl.col("SET") == "", path, "the set has no name")
     if "POS" in table:
         _refuse(table, _number("POS").is_null(), path, f"the third cell is not a position. A row is {expected}")
-        table = table.select("SET", pl.col("ID").str.split(",")).explode("ID")
+        # A set that lists nothing still gets its row.
+        table = table.select("SET", pl.col("ID").replace("", ".").str.split(",")).explode("ID")
+    else:
+        _refuse(table, pl.col("ID") == "", path, "the variant has no name")
     return Listing(table.select("SET", pl.col("ID").str.strip_chars()).filter(pl.col("ID") != ""), str(path))
 
 
@@ -70,9 +74,10 @@ def _read(path: Path, layouts: dict[int, list[str]], expected: str, heading: str
             f"{path}, line {table.lines[0]}: found {counted(len(columns), 'column')}, but a row is {expected}."
         )
     rows = pl.DataFrame({"line": table.lines} | dict(zip(names, columns[has_row_names:], strict=True)))
-    is_heading = rows[heading][0] and _HEADING.fullmatch(rows[heading][0])
-    if is_heading or has_row_names or first[0].startswith("#") or first[:2] == ["V1", "V2"]:
-        log.info("%s: line %d is taken as a header.", path, table.lines[0])
+    rows = rows.filter(~pl.col(names[0]).str.starts_with("#"))
+    is_heading = rows.height and re.fullmatch(_HEADINGS[heading], rows[heading][0], re.IGNORECASE)
+    if is_heading or (rows.height and (has_row_names or first[:2] == ["V1", "V2"])):
+        log.info("%s: line %d is taken as a header.", path, rows["line"][0])
         rows = rows[1:]
     if rows.is_empty():
         raise InputError(f"{path}: the file has only a header.")

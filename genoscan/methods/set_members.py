@@ -86,7 +86,7 @@ class SetBuilder:
         wanted = list(dict.fromkeys(category for listed in masks.categories.values() for category in listed))
         if unknown := [category for category in wanted if category not in known]:
             problem = f"{origin} has categories like {known[:10]}, but none of the masks' {unknown[:10]}."
-            if unknown == wanted:
+            if set(wanted) <= {*unknown, _UNANNOTATED}:
                 raise InputError(f"{problem} Spell them alike.")
             log.warning("%s", problem)
         divided: list[list[VariantSet]] = [[] for _ in sets]

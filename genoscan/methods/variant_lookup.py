@@ -8,10 +8,12 @@ import polars as pl
 
 from genoscan.data.cohort import Cohort
 from genoscan.data.variants import PARS_AS_X, contig_name
+from genoscan.runtime.arrays import spread_ranges
 
 # 1:100:A:G, chr1_100_A_G, 1-100-A-G, 1:100_A/G, and the full name rs1@1:100:A:G.
 _ALLELE = r"[A-Za-z*]+|<[^>]+>"
 _SITE = rf"^(?:.*@)?(?<CHROM>.+?)[:_-](?<POS>\d+)[:_-](?<REF>{_ALLELE})[:_/-](?<ALT>{_ALLELE})$"
+_PLAIN_SITE = r"^[A-Za-z0-9]+:[0-9]+:[ACGT]+:[ACGT]+$"
 _BATCH = 1 << 18
 
 
@@ -31,8 +33,12 @@ class VariantLookup:
 
         An ID wins over a site, unless it is shared and also spells out one of its variants' sites.
         """
+        starts = range(0, max(len(names), 1), _BATCH)
+        return pl.concat(self._find(names.slice(at, _BATCH)).with_columns(pl.col("row") + at) for at in starts)
+
+    def _find(self, names: pl.Series) -> pl.DataFrame:
         keys = names.hash().to_frame("key").with_row_index("row")
-        found = keys.join(self._ids, on="key").drop("key")
+        found = _join(keys, self._ids)
         matches = np.bincount(found["row"].to_numpy(), minlength=len(names))
         if (matches == 1).all():
             return found
@@ -50,35 +56,51 @@ class VariantLookup:
             several = ids.filter(pl.col("ID").str.contains(";", literal=True))
             ids = pl.concat([ids, several.with_columns(pl.col("ID").str.split(";")).explode("ID").unique()])
             parts.append(ids.select("index", key=pl.col("ID").hash()))
-        return pl.concat(parts)
+        return _ordered(parts)
 
     @cached_property
     def _sites(self) -> pl.DataFrame:
-        return pl.concat(part.select("index", key=_site_key("REF", "ALT")) for part in _parts(self._everything))
+        return _ordered([part.select("index", key=_site_key("REF", "ALT")) for part in _parts(self._everything)])
 
     def _by_site(self, names: pl.Series, rows: pl.Series) -> pl.DataFrame:
-        parts = []
-        for start in range(0, len(rows), _BATCH):
-            batch = rows.slice(start, _BATCH)
-            sites = names.gather(batch).str.extract_groups(_SITE).struct.unnest().with_columns(batch).drop_nulls()
-            autosomes = self._everything.source.contigs.autosomes
-            contigs = {raw: contig_name(raw, autosomes) for raw in sites["CHROM"].unique()}
-            sites = sites.with_columns(pl.col("CHROM").replace(contigs), pl.col("POS").cast(pl.Int64, strict=False))
-            # PLINK 1 exchanges the alleles where ALT is commoner. For an indel, that would name another variant.
-            substitution = pl.col("REF").str.len_bytes() == pl.col("ALT").str.len_bytes()
-            exchanged = pl.when(substitution).then(_site_key("ALT", "REF"))
-            parts.append(sites.select("row", key=_site_key("REF", "ALT"), exchanged=exchanged))
-        if (keys := pl.concat(parts)).is_empty():
+        sites = _parse_sites(rows.to_frame().with_columns(name=names.gather(rows)))
+        if sites.is_empty():
             return pl.DataFrame(schema={"row": pl.UInt32, "index": pl.UInt32})
-        found = keys.select("row", "key").join(self._sites, on="key").drop("key")
-        rest = keys.select("row", key="exchanged").join(found, on="row", how="anti")
-        return pl.concat([found, rest.join(self._sites, on="key").drop("key")])
+        autosomes = self._everything.source.contigs.autosomes
+        contigs = {raw: contig_name(raw, autosomes) for raw in sites["CHROM"].unique()}
+        sites = sites.with_columns(pl.col("CHROM").replace(contigs), pl.col("POS").cast(pl.Int64, strict=False))
+        found = _join(sites.with_columns(key=_site_key("REF", "ALT")), self._sites)
+        # PLINK 1 exchanges the alleles where ALT is commoner. For an indel, that would name another variant.
+        substitution = pl.col("REF").str.len_bytes() == pl.col("ALT").str.len_bytes()
+        rest = sites.filter(substitution & ~pl.col("row").is_in(found["row"].implode()))
+        return pl.concat([found, _join(rest.with_columns(key=_site_key("ALT", "REF")), self._sites)])
 
 
 def _parts(cohort: Cohort) -> Iterator[pl.DataFrame]:
     for start in range(0, len(cohort.variant_mask), _BATCH):
         indices = start + np.flatnonzero(cohort.variant_mask[start : start + _BATCH])
         yield cohort.variants(indices).with_columns(index=pl.Series(indices, dtype=pl.UInt32))
+
+
+def _ordered(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(parts).sort("key").rechunk()
+
+
+def _join(wanted: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """`row` and `index` where the keys are equal. Searching the ordered `known` needs no hash table."""
+    wanted = wanted.select("row", "key").drop_nulls().sort("key")
+    keys, table = wanted["key"].to_numpy(), known["key"].to_numpy()
+    owner, place = spread_ranges(np.searchsorted(table, keys), np.searchsorted(table, keys, "right"))
+    return pl.DataFrame([wanted["row"].gather(owner), known["index"].gather(place)])
+
+
+def _parse_sites(names: pl.DataFrame) -> pl.DataFrame:
+    """The usual form is split, which is several times quicker than capturing a pattern's groups."""
+    name = pl.col("name")
+    plain = names.select(name.str.contains(_PLAIN_SITE)).to_series()
+    split = name.str.split_exact(":", 3).struct.rename_fields(["CHROM", "POS", "REF", "ALT"])
+    parts = names.filter(plain).with_columns(split), names.filter(~plain).with_columns(name.str.extract_groups(_SITE))
+    return pl.concat(parts).unnest("name").drop_nulls()
 
 
 def _site_key(first: str, second: str) -> pl.Expr:

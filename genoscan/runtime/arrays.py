@@ -1,4 +1,4 @@
-"""Array type names, and allocation for vector kernels."""
+"""Array type names, index arithmetic, and allocation for vector kernels."""
 
 import math
 from typing import Any
@@ -18,6 +18,13 @@ HUGE_PAGE = 2 << 20
 
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
+
+
+def spread_ranges(starts: Array, stops: Array) -> tuple[Integers, Integers]:
+    """For every number in any of the ranges: which range it is in, and the number."""
+    sizes = stops - starts
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) + (stops - np.cumsum(sizes))[owners]
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike, alignment: int = CACHE_LINE) -> Array:
