@@ -79,7 +79,7 @@ def test_search_matches_brute_force(common, missing):
     counts, trait = gene(random, 8, common, missing=missing), random.normal(size=400)
     rare, others = parts(counts, 8)
     found = _Set(NullResiduals(trait, orthonormal_basis({}, 400), binary=False), rare.carried, others, 1)
-    z, _ = found.path(found.null.observed, found.flags(found.null.observed))
+    z, _ = found.path([found.null.observed])
     flag = (counts[brute_flag(counts[:8] > 0, trait)[1]] > 0).any(axis=0)
     np.testing.assert_allclose(z[0], brute_path(np.vstack([flag, counts[8:]]), trait), rtol=1e-7)
 
@@ -117,6 +117,7 @@ def test_reports_what_acts(causal, sign):
     effect, sets = sign * np.where(np.array(causal) < 10, 2, 0.4) @ counts[causal], parts(counts, 10)
     outcomes = [make_test(effect + random.normal(size=2000), seed=n, permutations=199)(*sets) for n in range(20)]
     assert sum(list(np.flatnonzero(outcome.chosen)) == causal for outcome in outcomes) >= 15
+    assert {outcome.note for outcome in outcomes} == {"PERMUTATION_LIMIT"}
     assert {(one.direction, one.permutations, one.log_p) for one in outcomes} == {("+-"[sign < 0], 199, np.log(0.005))}
 
 

@@ -2,11 +2,12 @@
 
 import math
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 
 from genoscan.analyses.rarevar.carriers import Carriers, Sparse
-from genoscan.analyses.rarevar.common_search import FLAG, STEPS, CommonSearch
+from genoscan.analyses.rarevar.common_search import FLAG, CommonSearch
 from genoscan.analyses.rarevar.outcome import Outcome
 from genoscan.kernels.aggregation import Flags, best_prefixes
 from genoscan.kernels.prefixes import prefix_space
@@ -14,10 +15,11 @@ from genoscan.methods.forward_search import NO_SPLIT
 from genoscan.runtime.arrays import Floats, Integers, Mask
 from genoscan.stats.basis import Basis
 from genoscan.stats.partial_null import Copies, NullResiduals, PartialNull
-from genoscan.stats.permutation import adaptive_p
+from genoscan.stats.permutation import adaptive_p, replicate_units
 
-# Trait values that are drawn at a time, and the most copies.
-_BATCH_VALUES, _BATCH_COPIES = 1 << 19, 2048
+# Copies are drawn in chunks that stay in cache, and searched in batches that hide Python's overhead.
+_CHUNK_VALUES, _LEAST_CHUNK = 1 << 16, 8
+_BATCH_CLASSES, _BATCH_COPIES = 1 << 19, 2048
 # Copies that put the steps of the forward search on one scale. They are not counted in P, which keeps it exact.
 _PILOTS = 32
 # Added to the pilots' variance of z, which a discrete trait can make zero.
@@ -31,7 +33,7 @@ class AggregatingTest:
 
     def __init__(self, values: Floats, basis: Basis, *, binary: bool, seed: int, permutations: int) -> None:
         self._null, self._seed, self._permutations = NullResiduals(values, basis, binary=binary), seed, permutations
-        self.memory = 128 * _BATCH_VALUES + 8 * len(values) * (3 * len(basis.vectors) + 256)
+        self.memory = 128 * _BATCH_CLASSES + 8 * len(values) * (3 * len(basis.vectors) + 96)
 
     def __call__(self, rare: Carriers, common: Carriers) -> Outcome:
         carried = _likely_carriers(rare.carried)
@@ -39,8 +41,7 @@ class AggregatingTest:
             return Outcome(note="NO_CARRIERS")
         found = _Set(self._null, carried, common, self._seed)
         observed = found.null.observed
-        flags = found.flags(observed)
-        z, predictors = found.path(observed, flags)
+        flags, (z, predictors) = found.flags(observed), found.path([observed])
         if len(common):
             pilot_z, pilot_predictors = found.pilots()
             centres, spreads = pilot_z.mean(axis=0), np.sqrt(pilot_z.var(axis=0) + _LEAST_VARIANCE)
@@ -68,6 +69,7 @@ class AggregatingTest:
             log_p=math.log(p),
             direction="-" if slope < 0 else "+",
             permutations=permutations,
+            note="PERMUTATION_LIMIT" if p == 1 / (self._permutations + 1) else None,
             chosen=np.concatenate([flags.chosen[0] & picked[FLAG] & (carried.sizes > 0), picked[1:]]),
         )
 
@@ -85,7 +87,8 @@ class _Set:
         # With the same random numbers, all sets' p-values would err in the same direction.
         stream = np.random.SeedSequence(seed, spawn_key=(zlib.crc32(rare.samples.tobytes()),))
         self.null = PartialNull(null, samples, np.random.default_rng(stream))
-        self.batch = min(max(_BATCH_VALUES // (len(samples) + len(rare)), 1), _BATCH_COPIES)
+        self._chunk = max(_CHUNK_VALUES // (len(samples) + len(rare)), _LEAST_CHUNK)
+        self.batch = min(max(_BATCH_CLASSES // (self.search.classes if self.search else 1), 1), _BATCH_COPIES)
 
     def flags(self, copies: Copies) -> Flags:
         count, rare = len(copies.values), self._rare
@@ -93,24 +96,21 @@ class _Set:
         best_prefixes(rare.starts, rare.samples, copies.values, self._people, self._mean, self._space, flags)
         return flags
 
-    def path(self, copies: Copies, flags: Flags) -> tuple[Floats, Integers]:
+    def path(self, chunks: Iterable[Copies]) -> tuple[Floats, Integers]:
         """Each step's z and predictor, (copies, steps)."""
         if self.search:
-            return self.search(copies, flags.chosen)
-        z = np.abs(flags.scores / copies.deviations)[:, None]
+            tallies = [self.search.tally(copies, self.flags(copies).chosen) for copies in chunks]
+            return self.search(*map(np.concatenate, zip(*tallies, strict=True)))
+        z = np.abs(np.concatenate([self.flags(copies).scores / copies.deviations for copies in chunks]))[:, None]
         # Where the covariates explain the carriers, only rounding is left to compare.
         return z * (z > _TIE), np.full(z.shape, FLAG)
 
     def permuted(self, count: int) -> tuple[Floats, Integers]:
-        copies = self.null.draw(count)
-        return self.path(copies, self.flags(copies))
+        return self.path(self.null.draw(part.size) for part in replicate_units(count, self._chunk))
 
     def pilots(self) -> tuple[Floats, Integers]:
-        z, predictors = np.empty((_PILOTS, STEPS)), np.empty((_PILOTS, STEPS), np.int64)
-        for at in range(0, _PILOTS, self.batch):
-            some = slice(at, min(at + self.batch, _PILOTS))
-            z[some], predictors[some] = self.permuted(some.stop - at)
-        return z, predictors
+        z, predictors = zip(*(self.permuted(part.size) for part in replicate_units(_PILOTS, self.batch)), strict=True)
+        return np.concatenate(z), np.concatenate(predictors)
 
 
 def _likely_carriers(carried: Sparse) -> Sparse:

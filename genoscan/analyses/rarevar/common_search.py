@@ -16,7 +16,7 @@ from genoscan.methods.forward_search import forward_search
 from genoscan.runtime.arrays import Array, Floats, Integers, Mask, Words
 from genoscan.stats.partial_null import Copies, NullResiduals
 
-STEPS = 3
+_STEPS = 3
 # The flag's number as a predictor. The common variants follow it.
 FLAG = 0
 _BLOCK = 256
@@ -49,7 +49,8 @@ class CommonSearch:
         self._classes = np.tile(classes[self.samples].astype(np.uint32), (3, 1))
         self._classes[1, : len(carriers)] = len(sizes) + flagged
         self._sizes = np.concatenate([sizes, np.zeros_like(divided)])
-        self._codes = np.vstack([np.arange(len(self._sizes)) >= len(sizes), np.hstack([codes, codes[:, divided]])])
+        self.classes = len(self._sizes)
+        self._codes = np.vstack([np.arange(self.classes) >= len(sizes), np.hstack([codes, codes[:, divided]])])
         indices = np.arange(len(self._codes))
         self.blocks = [VariantBlock(indices[at : at + _BLOCK]) for at in indices[::_BLOCK]]
         self._calls = pack_codes(_PACKED[self._codes])
@@ -57,28 +58,26 @@ class CommonSearch:
     def read(self, indices: Integers) -> Words:
         return self._calls[indices]
 
-    def __call__(self, copies: Copies, chosen: Mask) -> tuple[Floats, Integers]:
-        """Each step's z and predictor, (copies, steps), given each copy's `chosen` rare variants."""
-        sizes, sums = self._tally(copies, chosen)
-        means = sums / np.maximum(sizes, 1)
-        paths = forward_search(self, means, SquaresBetween(), steps=STEPS, sizes=sizes)
-        return np.sqrt(np.fmax(paths.scores[:, 0], 0)) / copies.deviations[:, None], paths.predictors[:, 0]
-
-    def slope(self, copies: Copies, chosen: Mask, predictor: int) -> float:
-        """It has the sign of the minor allele's effect in the first copy."""
-        sizes, sums = self._tally(copies, chosen)
-        called = self._codes[predictor] != _NO_CALL
-        counts = self._codes[predictor, called]
-        return float((counts - np.average(counts, weights=sizes[0, called])) @ sums[0, called])
-
-    def _tally(self, copies: Copies, chosen: Mask) -> tuple[Integers, Floats]:
-        """Each class's size, and its sum of the centred trait."""
+    def tally(self, copies: Copies, chosen: Mask) -> tuple[Integers, Floats]:
+        """Each class's size and its sum of the standardised trait, given each copy's `chosen` rare variants."""
         sizes = np.tile(self._sizes, (len(chosen), 1))
         sums = np.zeros(sizes.shape)
         tally_classes(self._rare.starts, self._rare.samples, copies.values, chosen, self._classes, sizes, sums)
         sums -= self._null.mean * sizes
         sums[:, self._largest] -= sums.sum(axis=1)
-        return sizes, sums
+        return sizes, sums / copies.deviations[:, None]
+
+    def __call__(self, sizes: Integers, sums: Floats) -> tuple[Floats, Integers]:
+        """Each step's z and predictor, (copies, steps)."""
+        paths = forward_search(self, sums / np.maximum(sizes, 1), SquaresBetween(), steps=_STEPS, sizes=sizes)
+        return np.sqrt(np.fmax(paths.scores[:, 0], 0)), paths.predictors[:, 0]
+
+    def slope(self, copies: Copies, chosen: Mask, predictor: int) -> float:
+        """It has the sign of the minor allele's effect in the first copy."""
+        sizes, sums = self.tally(copies, chosen)
+        called = self._codes[predictor] != _NO_CALL
+        counts = self._codes[predictor, called]
+        return float((counts - np.average(counts, weights=sizes[0, called])) @ sums[0, called])
 
 
 def _classes(common: Carriers, people: int) -> tuple[Integers, Array]:
