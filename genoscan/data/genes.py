@@ -44,8 +44,11 @@ class Genes:
             counted(variants.height, "variant"),
             f"{flank:,}",
         )
-        sides = ranges["CHROM"], variants["CHROM"].replace(PARS_AS_X)
-        shared = max(own.is_in(other.unique().implode()).sum() / len(own) for own, other in (sides, sides[::-1]))
+        runs = _contig_runs(variants)
+        shared = max(
+            ranges["CHROM"].is_in(runs["CHROM"].implode()).sum() / ranges.height,
+            runs["len"].filter(runs["CHROM"].is_in(ranges["CHROM"].implode())).sum() / variants.height,
+        )
         if found.is_empty() or shared < _MIN_SHARED:
             genes = ", ".join(ranges.head(3).select(pl.format("{}:{}-{}", "CHROM", "START", "END")).to_series())
             sites = ", ".join(variants.head(3).select(pl.format("{}:{}", "CHROM", "POS")).to_series())
@@ -58,11 +61,12 @@ class Genes:
 
     def _find(self, variants: pl.DataFrame, flank: int, autosomes: int | None) -> pl.DataFrame:
         ranges = self._named(autosomes).cast({"GENE": pl.Enum(self.names)})
-        contigs = variants.select(pl.col("CHROM").replace(PARS_AS_X)).with_row_index("row").group_by("CHROM").all()
-        rows_of = dict(zip(contigs["CHROM"], contigs["row"], strict=True))
+        runs_of = _contig_runs(variants).partition_by("CHROM", as_dict=True)
         parts = [pl.DataFrame(schema={"GENE": ranges["GENE"].dtype, "row": pl.UInt32})]
-        for (contig,), genes in ranges.partition_by("CHROM", as_dict=True).items():
-            if (rows := rows_of.get(contig)) is not None:
+        for contig, genes in ranges.partition_by("CHROM", as_dict=True).items():
+            if (runs := runs_of.get(contig)) is not None:
+                stops = runs["stop"].to_numpy()
+                rows = spread_ranges(stops - runs["len"].to_numpy(), stops)[1].astype(np.uint32)
                 here = pl.DataFrame({"row": rows, "POS": variants["POS"].gather(rows)}).sort("POS")
                 first = np.searchsorted(here["POS"].to_numpy(), genes["START"].to_numpy() - flank)
                 stop = np.searchsorted(here["POS"].to_numpy(), genes["END"].to_numpy() + flank, "right")
@@ -73,3 +77,9 @@ class Genes:
     def _named(self, autosomes: int | None) -> pl.DataFrame:
         names = {raw: contig_name(raw, autosomes) for raw in self.ranges["CHROM"].unique()}
         return self.ranges.with_columns(pl.col("CHROM").replace(names).replace(PARS_AS_X))
+
+
+def _contig_runs(variants: pl.DataFrame) -> pl.DataFrame:
+    """CHROM, `len` and `stop` of each stretch of rows on one contig."""
+    runs, length = variants["CHROM"].rle().struct.unnest(), pl.col("len").cast(pl.Int64)
+    return runs.select(length, CHROM=pl.col("value").replace(PARS_AS_X), stop=length.cum_sum())

@@ -85,7 +85,7 @@ class SetBuilder:
         known = [*table["CATEGORY"].unique(maintain_order=True), _UNANNOTATED]
         wanted = list(dict.fromkeys(category for listed in masks.categories.values() for category in listed))
         if unknown := [category for category in wanted if category not in known]:
-            problem = f"{origin} has categories like {known[:10]}, but none of the masks' {unknown[:10]}."
+            problem = f"The masks name {unknown[:10]}, which {origin} lacks. Its categories include {known[:10]}."
             if set(wanted) <= {*unknown, _UNANNOTATED}:
                 raise InputError(f"{problem} Spell them alike.")
             log.warning("%s", problem)

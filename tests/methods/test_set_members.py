@@ -114,7 +114,7 @@ def test_masks_follow_each_sets_own_annotations():
         ("B", "M2", [0]),
         ("B", "M2.head", [0]),
     ]
-    with pytest.raises(InputError, match=r"'lof'.*'LoF'"):
+    with pytest.raises(InputError, match=r"'LoF'.*'lof'"):
         builder.masked(sets, Masks(annotations, {"M1": ["LoF"]}))
     with pytest.raises(InputError, match=r"'ENSG1'; the sets are 'A', 'B'"):
         builder.masked(sets, Masks(listing("ID SET CATEGORY", ("rs1", "ENSG1", "lof")), {"M1": ["lof"]}))
