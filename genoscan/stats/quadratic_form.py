@@ -30,9 +30,12 @@ def sum_of_squares_log_p(scores: Floats, covariance: Floats) -> float:
 
 def best_mixture(scores: Floats, covariance: Floats) -> tuple[float, int]:
     """The log p-value of the most significant of (1 - rho) sum of squares + rho squared sum, and its place in RHO."""
+    # The moments below are eighth powers of the weights, which a steep Beta density would underflow.
+    unit = covariance.trace()
+    scores, covariance = scores / np.sqrt(unit), covariance / unit
     count, shares = len(scores), covariance.sum(axis=1)
     total = shares.sum()
-    if not total > _NEGLIGIBLE * covariance.trace():
+    if not total > _NEGLIGIBLE:
         return sum_of_squares_log_p(scores, covariance), 0
     # The square root of (1 - rho) I + rho 11' is own I + pooled 11'.
     own = np.sqrt(1 - RHO)

@@ -191,3 +191,11 @@ def test_on_x_a_male_has_one_allele_and_sex_is_a_covariate():
 def test_an_unknown_test_is_refused():
     with pytest.raises(InputError, match="choose from burden"):
         SetMethod(tests=("skat-o",))
+
+
+def test_covariates_that_separate_the_trait_get_a_warning(caplog):
+    counts, values, covariates = study(True)
+    run(counts, values, covariates, binary=True, tests=("skat",))
+    assert "separate" not in caplog.text
+    run(counts, values, [values + covariates[0] / 100], binary=True, tests=("skat",))
+    assert "separate some or all of y's cases" in caplog.text

@@ -47,3 +47,14 @@ def test_cauchy_combination_of_equal_p_values_is_that_value(log_p):
 
 def test_a_p_value_of_one_does_not_hide_evidence():
     assert np.exp(cauchy_log_p(np.log([1e-9, 1.0]), np.ones(2))) == pytest.approx(2e-9, rel=1e-3)
+
+
+def test_a_tiny_p_value_with_next_to_no_weight_changes_nothing():
+    expected = stats.cauchy.sf(stats.cauchy.isf([0.3, 0.9]).mean())
+    assert np.exp(cauchy_log_p(np.log([1e-16, 0.3, 0.9]), np.array([1e-25, 1, 1]))) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("unit", [1e-50, 1e50])
+def test_the_best_mixture_ignores_the_scale_of_the_weights(unit):
+    scores, covariance = np.array([2.0, 3.0, -1.0]), np.eye(3) + 0.2
+    assert best_mixture(scores * unit, covariance * unit**2) == pytest.approx(best_mixture(scores, covariance))

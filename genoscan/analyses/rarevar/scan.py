@@ -99,6 +99,12 @@ def _fit_models(
             values = trait.values[design.samples]
             if values.min() < values.max() and not design.basis.spans(values):
                 models[kind] = TraitModels(cohort, trait, design, method, twin=twin)
+    if any(model.nulls[0].logistic and model.nulls[0].logistic.separated for model in models.values()):
+        log.warning(
+            "The covariates separate some or all of %s's cases from controls. Those samples add almost nothing "
+            "to the tests, and every BETA is Firth's. See --covar-name.",
+            trait.name,
+        )
     if any(model.nulls[0].unbalanced for model in models.values()):
         log.info("%s is unbalanced (a class is under 20%%), so P has a saddlepoint correction.", trait.name)
     if pooled := max((model.pool_count for model in models.values()), default=0):
