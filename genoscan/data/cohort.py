@@ -93,11 +93,19 @@ class Cohort:
         return _blocks(self.variant_mask, self._block_size)
 
     def map_blocks(
-        self, task: Callable[[VariantBlock], Result], runtime: Runtime, label: str, *, extra_memory: int = 0
+        self,
+        task: Callable[[VariantBlock], Result],
+        runtime: Runtime,
+        label: str,
+        *,
+        extra_memory: int = 0,
+        durable: bool = False,
     ) -> Iterator[Result]:
         """Run `task` on every block. `extra_memory` is what it needs beyond copies of its block."""
         memory = 3 * self._block_size * self._row_bytes + extra_memory
-        return runtime.map(task, self.blocks(), label=label, total=self.variant_count, unit_memory=memory)
+        return runtime.map(
+            task, self.blocks(), label=label, total=self.variant_count, unit_memory=memory, durable=durable
+        )
 
     @property
     def _row_bytes(self) -> int:
