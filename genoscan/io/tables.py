@@ -113,10 +113,10 @@ def _lines(text: str, path: Path) -> Rows:
 
 
 def _rows(text: str, separator: str, path: Path) -> Rows:
-    """Each row that holds something, with its line number. `##` starts a comment, and `sep=` is a hint for Excel."""
+    """Each row that holds something, with its line number. `##` or `#%` starts a comment; `sep=` is for Excel."""
     lines = _lines(text, path)
     for number, line in lines:
-        if line.startswith("##") or (number == 1 and line.startswith("sep=")):
+        if line.startswith(("##", "#%")) or (number == 1 and line.startswith("sep=")):
             continue
         if '"' in line:
             try:
