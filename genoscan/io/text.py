@@ -12,6 +12,11 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 def read_text(path: Path) -> str:
     """The whole of a UTF-8 file, gzipped or not, with any line ending turned into a newline."""
+    return decode(read_bytes(path), path)
+
+
+def read_bytes(path: Path) -> bytearray:
+    """The whole of a file, gzipped or not, whatever its name says."""
     too_large = InputError(f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns.")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise too_large
@@ -25,7 +30,7 @@ def read_text(path: Path) -> str:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
     if len(data) > MAX_TEXT_BYTES:
         raise too_large
-    return decode(data, path)
+    return data
 
 
 def decode(data: bytes | bytearray, path: Path, first_line: int = 1) -> str:

@@ -1,0 +1,33 @@
+"""Affymetrix probe_tab files, which give each probe's cell and sequence."""
+
+from pathlib import Path
+
+import polars as pl
+
+from genoscan.errors import InputError
+from genoscan.io.large_tables import open_large_table
+from genoscan.io.probe_columns import describe_probes, find_probe_columns
+
+# An expression chip's file has the first six, and a Mapping chip's all eight.
+_USUAL_ORDER = ("SET", "X", "Y", "POSITION", "SEQUENCE", "STRAND", "IS_PM", "ALLELE")
+_NEEDED = {"SET": "Probe Set Name", "X": "Probe X", "Y": "Probe Y", "SEQUENCE": "Probe Sequence"}
+
+
+def read_probe_tab(path: Path) -> pl.DataFrame:
+    """Probes in the file's order: SET, X, Y, SEQUENCE and IS_PM, and POSITION, STRAND and ALLELE where it has them.
+
+    Columns are found by name, or by their usual order where there is no header.
+    """
+    table = open_large_table(path)
+    first, pieces = table.names, []
+    if len(first) >= 5 and first[1].isdigit() and first[2].isdigit():
+        places = {name: place for place, name in enumerate(_USUAL_ORDER[: len(first)])}
+        pieces = [pl.DataFrame({name: [first[place]] for name, place in places.items()})]
+    else:
+        places = find_probe_columns(table)
+        if lacking := [header for name, header in _NEEDED.items() if name not in places]:
+            raise InputError(
+                f"{path}, line {len(table.preamble) + 1}: there is no column {lacking[0]!r}. "
+                "Give the chip's probe_tab file, not its FASTA or annotation file."
+            )
+    return describe_probes([*pieces, *table.pieces(places, {})], path)
