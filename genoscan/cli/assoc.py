@@ -9,6 +9,7 @@ from genoscan.cli.options import (
     RATE,
     Number,
     Options,
+    cluster_options,
     covariate_options,
     filter_options,
     genotype_options,
@@ -72,6 +73,7 @@ _ssf_options = group(
 @_ssf_options
 @filter_options
 @run_options
+@cluster_options
 def assoc(**options: Any) -> None:
     """Test each variant by linear or logistic regression.
 

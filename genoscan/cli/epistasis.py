@@ -1,5 +1,6 @@
 """`genoscan epistasis`."""
 
+from itertools import product
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from genoscan.cli.options import (
     P_VALUE,
     RATE,
     DefaultVerbGroup,
+    cluster_options,
     covariate_options,
     filter_options,
     genotype_options,
@@ -51,6 +53,7 @@ def epistasis() -> None:
 @covariate_options
 @filter_options
 @run_options
+@cluster_options
 def scan(**options: Any) -> None:
     """Test every pair of variants for interaction.
 
@@ -77,12 +80,19 @@ def scan(**options: Any) -> None:
         writers = [run.outputs.main_table(f"{stem}.tsv") for stem in stems]
         # Every trait is checked before the first long scan starts.
         scans = [PairScan(study.cohort, trait, runtime=run.runtime, **settings) for trait in study.traits]
-        for stem, writer, pairs in zip(stems, writers, scans, strict=True):
-            tops = pairs.permute(options["perm"], options["seed"]) if options["perm"] else None
-            if tops and not run.outputs.streaming:
-                TableWriter(run.outputs.open(f"{stem}-perm.tsv")).write(tops.curve())
-            for table in pairs.tables(options["epi1"], tops):
-                writer.write(table.drop("INDEX1", "INDEX2"))
+        permuted = {}
+
+        def permute(trait: int) -> None:
+            permuted[trait] = scans[trait].permute(options["perm"], options["seed"])
+            if not run.outputs.streaming:
+                TableWriter(run.outputs.open(f"{stems[trait]}-perm.tsv")).write(permuted[trait].curve())
+
+        def write_pairs(trait: int) -> None:
+            for table in scans[trait].tables(options["epi1"], permuted.get(trait)):
+                writers[trait].write(table.drop("INDEX1", "INDEX2"))
+
+        steps = [permute, write_pairs] if options["perm"] else [write_pairs]
+        run.runtime.each(lambda todo: todo[1](todo[0]), product(range(len(scans)), steps))
 
 
 epistasis.add_command(select)

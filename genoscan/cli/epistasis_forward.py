@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from genoscan.cli.options import (
     FILE,
     Options,
+    cluster_options,
     covariate_options,
     filter_options,
     genotype_options,
@@ -54,6 +55,7 @@ _SEARCH_ONLY = ("paper", "max_steps", "folds", "bins")
 @covariate_options
 @filter_options
 @run_options
+@cluster_options
 def forward(**options: Any) -> None:
     """Find a few variants that act jointly, by the forward U-test.
 
@@ -107,6 +109,7 @@ def _read_exposures(options: Options, study: "Study", model: "ForwardModel | Non
 
 def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "ForwardModel | None") -> None:
     from genoscan.analyses.epistasis.forward import Settings, forward_u_test, replicate_model
+    from genoscan.data.traits import Trait
     from genoscan.io.forward_model import write_model
     from genoscan.io.outputs import name_part
     from genoscan.io.results import TableWriter
@@ -119,7 +122,8 @@ def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "For
     if saved and any(Path(f"{outputs.prefix}{stem}-model.json").exists() for stem in stems):
         raise InputError(f"The replication would replace a search's results at {outputs.prefix}. Choose another --out.")
     writers = [outputs.main_table(f"{stem}.tsv") for stem in stems]
-    for trait, stem, writer in zip(study.traits, stems, writers, strict=True):
+
+    def analyse(trait: Trait, stem: str, writer: TableWriter) -> None:
         if saved:
             tables = replicate_model(saved, study.cohort, trait, ids_reused=options["ids_reused"], **draws, **shared)
         else:
@@ -130,3 +134,5 @@ def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "For
         if not outputs.streaming:
             TableWriter(outputs.open(f"{stem}-test.tsv")).write(tables.test)
             TableWriter(outputs.open(f"{stem}-groups.tsv")).write(tables.groups)
+
+    run.runtime.each(lambda parts: analyse(*parts), zip(study.traits, stems, writers, strict=True))

@@ -9,6 +9,7 @@ from genoscan.cli.options import (
     FILE,
     P_VALUE,
     Options,
+    cluster_options,
     covariate_options,
     filter_options,
     genotype_options,
@@ -83,6 +84,7 @@ _validation_options = group(
 @covariate_options
 @filter_options
 @run_options
+@cluster_options
 def select(
     gene_file: Path | None, flank: int, level: float, epi1: float | None, leave_out: int | None, **options: Any
 ) -> None:
@@ -119,7 +121,8 @@ def select(
             + [TableWriter(run.outputs.open(f".{name}.{kind}.tsv")) for kind in kinds]
             for name in (name_part(trait.name) for trait in study.traits)
         ]
-        for model, files in zip(models, writers, strict=True):
+
+        def analyse(model: TraitModel, files: list[TableWriter]) -> None:
             selection = select_terms(
                 model,
                 genes=genes,
@@ -135,6 +138,8 @@ def select(
                 tables += [found.variants, found.pairs]
             for writer, table in zip(files, tables, strict=False):
                 writer.write(table)
+
+        run.runtime.each(lambda parts: analyse(*parts), zip(models, writers, strict=True))
 
 
 def _validation_models(run: Run, study: "Study", own: Options) -> list["TraitModel"]:

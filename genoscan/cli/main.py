@@ -13,6 +13,7 @@ import click
 from genoscan import __version__
 from genoscan.cli.assoc import assoc
 from genoscan.cli.epistasis import epistasis
+from genoscan.cli.merge import merge
 from genoscan.cli.options import FileListGroup
 from genoscan.cli.qc import qc
 from genoscan.cli.rarevar import rarevar
@@ -24,7 +25,7 @@ BAD_INPUT, FAILURE = 2, 1
 
 @click.group(
     cls=FileListGroup,
-    commands=[assoc, epistasis, rarevar, qc, simulate],
+    commands=[assoc, epistasis, rarevar, merge, qc, simulate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="genoscan")
@@ -50,7 +51,9 @@ def main() -> None:
             BAD_INPUT,
         )
     except click.Abort:
-        _fail("Interrupted.", FAILURE)
+        click.echo("Error: Interrupted.", err=True)
+        # The files are tidied by now, and a normal exit would wait for the threads to finish their units.
+        os._exit(FAILURE)
     except InputError as error:
         _fail(str(error), BAD_INPUT)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:

@@ -1,6 +1,7 @@
 """Option groups that several commands share. They keep PLINK's names and meanings."""
 
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -162,6 +163,11 @@ filter_options = group(
 # For commands whose own --max-maf says what is rare.
 filter_options_without_max_maf = group(_first_filters, _last_filters)
 
+budget_options = group(
+    click.option("--threads", type=click.IntRange(1, 4096), metavar="N", help="[default: the job's allocation]"),
+    click.option("--memory", type=click.IntRange(1), metavar="MIB", help="[default: the job's allocation]"),
+)
+
 run_options = group(
     click.option(
         "--out",
@@ -170,7 +176,55 @@ run_options = group(
         show_default=True,
         help="Output prefix; - for standard output.",
     ),
-    click.option("--threads", type=click.IntRange(1, 4096), metavar="N", help="[default: the job's allocation]"),
-    click.option("--memory", type=click.IntRange(1), metavar="MIB", help="[default: the job's allocation]"),
+    budget_options,
     click.option("--seed", type=click.IntRange(0), metavar="N", default=1, show_default=True, help="Random seed."),
+)
+
+
+def _plain_word(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    """It goes into a job script."""
+    if value is not None and not re.fullmatch(r"\w[\w.,:@-]*", value, re.ASCII):
+        raise click.BadParameter("use only letters, digits and . , : @ _ -")
+    return value
+
+
+def _per_job(name: str, default: int, metavar: str, help: str) -> Callable[[Command], Command]:
+    return click.option(name, type=click.IntRange(1), default=default, show_default=True, metavar=metavar, help=help)
+
+
+# For commands with a durable pass.
+cluster_options = group(
+    click.option(
+        "--parallel",
+        type=(click.IntRange(1), click.IntRange(1, 10_000)),
+        metavar="K N",
+        help="Run the Kth of N shards. Then run genoscan merge.",
+    ),
+    click.option("--dry-run", is_flag=True, help="Only show the work, its time and memory, and how to shard it."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    click.option("--cluster", type=click.Choice(["slurm", "pbs", "sge", "lsf"]), help="Start Dask workers as jobs."),
+    _per_job("--jobs", 4, "N", "Jobs of --cluster."),
+    _per_job("--job-threads", 4, "N", "Threads of each."),
+    _per_job("--job-memory", 4096, "MIB", "Memory of each."),
+    click.option("--queue", metavar="NAME", callback=_plain_word, help="Their queue or partition."),
+    click.option(
+        "--walltime", metavar="TIME", callback=_plain_word, help="Their time limit. [default: Dask's, 30 min]"
+    ),
+)
+# The options on which no result depends.
+HOW_TO_RUN = frozenset(
+    (
+        "out",
+        "threads",
+        "memory",
+        "parallel",
+        "dry_run",
+        "scheduler",
+        "cluster",
+        "jobs",
+        "job_threads",
+        "job_memory",
+        "queue",
+        "walltime",
+    )
 )

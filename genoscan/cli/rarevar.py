@@ -8,6 +8,7 @@ import click
 from genoscan.cli.options import (
     DefaultVerbGroup,
     Number,
+    cluster_options,
     covariate_options,
     filter_options_without_max_maf,
     genotype_options,
@@ -65,6 +66,7 @@ def rarevar() -> None:
 @covariate_options
 @filter_options_without_max_maf
 @run_options
+@cluster_options
 def associate(**options: Any) -> None:
     """Test each set by burden, SKAT, SKAT-O and other tests.
 
@@ -92,11 +94,14 @@ def associate(**options: Any) -> None:
             associate_sets(study.cohort, trait, sets, covariates=study.covariates, method=method, runtime=run.runtime)
             for trait in study.traits
         ]
-        for test_writer, variant_writer in zip(tests, variants, strict=True):
+
+        def write(trait: int) -> None:
             for part in scans.pop(0):
-                test_writer.write(part.tests)
-                if variant_writer:
+                tests[trait].write(part.tests)
+                if variant_writer := variants[trait]:
                     variant_writer.write(part.variants)
+
+        run.runtime.each(write, range(len(tests)))
 
 
 rarevar.add_command(tree)

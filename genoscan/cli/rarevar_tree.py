@@ -10,6 +10,7 @@ from genoscan.cli.options import (
     FILE,
     P_VALUE,
     Number,
+    cluster_options,
     covariate_options,
     filter_options_without_max_maf,
     genotype_options,
@@ -74,6 +75,7 @@ _EXAMPLE = (
 @covariate_options
 @filter_options_without_max_maf
 @run_options
+@cluster_options
 def tree(**options: Any) -> None:
     """Grow a TARV tree over all sets, common variants and covariates.
 
@@ -89,6 +91,7 @@ def tree(**options: Any) -> None:
 def _analyse(run: Run) -> None:
     from genoscan.analyses.rarevar.tree import TreeSettings, grow_tree
     from genoscan.cli.study import load_study
+    from genoscan.data.traits import Trait
     from genoscan.io.outputs import name_part
     from genoscan.io.results import TableWriter
     from genoscan.io.variant_order import read_variant_order
@@ -103,7 +106,8 @@ def _analyse(run: Run) -> None:
     sets = load_sets(run, study.cohort)
     stems = [f".{name_part(trait.name)}.tree" for trait in study.traits]
     writers = [outputs.main_table(f"{stem}.tsv") for stem in stems]
-    for trait, stem, writer in zip(study.traits, stems, writers, strict=True):
+
+    def grow(trait: Trait, stem: str, writer: TableWriter) -> None:
         grown = grow_tree(
             study.cohort, trait, sets, covariates=study.covariates, settings=settings, runtime=run.runtime
         )
@@ -114,3 +118,5 @@ def _analyse(run: Run) -> None:
         if not outputs.streaming:
             TableWriter(outputs.open(f"{stem}-variants.tsv")).write(grown.variants)
             TableWriter(outputs.open(f"{stem}-candidates.tsv")).write(grown.candidates)
+
+    run.runtime.each(lambda parts: grow(*parts), zip(study.traits, stems, writers, strict=True))

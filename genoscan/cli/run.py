@@ -6,21 +6,24 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
 from genoscan import __version__
 from genoscan.cli.options import Options, as_several
 from genoscan.cli.terminal import LineFormatter, StderrHandler, show_progress
 from genoscan.errors import InputError
-from genoscan.runtime.budget import MIB, allocated_memory, allocated_threads
+from genoscan.runtime.budget import MIB, allocated_memory, allocated_threads, resident_memory
 from genoscan.runtime.log import duration, log
 
 if TYPE_CHECKING:
     from genoscan.io.outputs import Outputs
+    from genoscan.io.shards import Shards
     from genoscan.runtime.executor import Runtime
 
 
@@ -31,20 +34,37 @@ class Run:
     outputs: "Outputs"
 
 
+@dataclass(frozen=True)
+class Merge:
+    """Marks a run as the repetition of its shards' command, with `options` of its own."""
+
+    shards: "Shards"
+    options: Options
+
+
+def size_thread_pools(threads: int | None) -> int:
+    """Call this before importing numpy or polars, which size their thread pools as they load."""
+    threads = threads or allocated_threads()
+    os.environ.update(POLARS_MAX_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    return threads
+
+
 @contextmanager
 def start_run(command: str, options: Options) -> Iterator[Run]:
-    """Enter this before importing numpy or polars, which size their thread pools as they load."""
+    """Enter this before importing numpy or polars."""
     started = time.monotonic()
-    threads = options["threads"] or allocated_threads()
-    os.environ.update(POLARS_MAX_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    from genoscan.io.bed import fileset_paths
+    if merge := click.get_current_context().find_object(Merge):
+        options.update(merge.options, parallel=None, scheduler=None, cluster=None)
+    threads = size_thread_pools(options["threads"])
+    from genoscan.cli.job import Schedule
     from genoscan.io.outputs import Outputs
     from genoscan.runtime.executor import Runtime
+    from genoscan.runtime.jobs import Unfinished
 
     memory = options["memory"] * MIB if options["memory"] else allocated_memory()
-    inputs = [one for value in options.values() for one in as_several(value) if isinstance(one, Path)]
-    prefixes = [one for name, value in options.items() if name.endswith("bfile") for one in as_several(value)]
-    outputs = Outputs(options["out"], inputs + [path for prefix in prefixes for path in fileset_paths(prefix)])
+    outputs = Outputs(options["out"], _input_files(options))
+    schedule = Schedule(command, options, outputs, merge.shards if merge else None)
+    keeps_log = not (outputs.streaming or options.get("dry_run"))
     record = _start_log()
     log.info("genoscan %s", __version__)
     log.debug("Command: %s", shlex.join(["genoscan", *sys.argv[1:]]))
@@ -52,16 +72,24 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
     log.debug("Started: %s", time.strftime("%Y-%m-%d %H:%M:%S %z"))
     log.info("Threads: %d. Memory: %s MiB. Seed: %d.", threads, f"{memory // MIB:,}", options["seed"])
     try:
-        log_file = None if outputs.streaming else outputs.open(f".{command}.log")
-        yield Run(options, Runtime(threads=threads, memory=memory, progress=show_progress), outputs)
-        log.info("Finished in %s.", duration(time.monotonic() - started))
-        written = outputs.paths
-        if log_file:
-            log.debug("Files: %s", ", ".join(map(str, written)))
-            log_file.write(record.getvalue().encode())
-        outputs.publish()
-        outputs.remove(f".{command}.failed.log")
-        if written:
+        log_file = outputs.open(f"{schedule.stem}.log") if keeps_log else None
+        with ExitStack() as stack:
+            job = schedule.start(stack)
+            runtime = Runtime(threads=threads, memory=memory, progress=show_progress, held=resident_memory, job=job)
+            with suppress(Unfinished):
+                yield Run(options, runtime, outputs)
+            if not schedule.gives_results:
+                outputs.discard(keep=log_file)
+            schedule.finish(runtime)
+            log.info("Finished in %s.", duration(time.monotonic() - started))
+            written = outputs.paths
+            if log_file:
+                log.debug("Files: %s", ", ".join(map(str, written)))
+                log_file.write(record.getvalue().encode())
+            outputs.publish()
+            schedule.clean_up()
+        if keeps_log:
+            outputs.remove(f"{schedule.stem}.failed.log")
             log.info("Wrote %s.", ", ".join(map(str, written)))
     except BrokenPipeError:
         # The reader has what it wanted. This keeps Python from trying to flush the rest.
@@ -71,12 +99,22 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
         log.error("%s", str(error) or type(error).__name__)
         # It has its own name, so that an earlier run's results keep their log.
         with suppress(OSError, InputError):
-            outputs.open(f".{command}.failed.log").write(record.getvalue().encode())
-            outputs.publish()
+            if keeps_log:
+                outputs.open(f"{schedule.stem}.failed.log").write(record.getvalue().encode())
+                outputs.publish()
         raise
     finally:
         outputs.discard()
         log.handlers.clear()
+
+
+def _input_files(options: Options) -> list[Path]:
+    files = [one for value in options.values() for one in as_several(value) if isinstance(one, Path)]
+    if prefixes := [one for name, value in options.items() if name.endswith("bfile") for one in as_several(value)]:
+        from genoscan.io.bed import fileset_paths
+
+        files += [path for prefix in prefixes for path in fileset_paths(prefix)]
+    return files
 
 
 def _start_log() -> StringIO:

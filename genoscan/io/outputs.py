@@ -1,6 +1,7 @@
 """A run's output files, which take their final names only when the whole run has succeeded."""
 
 import errno
+import fcntl
 import os
 import re
 import resource
@@ -8,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,12 +27,21 @@ def name_part(text: str) -> str:
     return re.sub(r"[^\w.+=-]", "_", text).encode()[:100].decode(errors="ignore")
 
 
-def _allow_open_files(count: int) -> None:
+def allow_open_files(files: int) -> None:
     """Thousands of traits have a file each, and the usual soft limit is 1,024, or 256 on macOS."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < (wanted := count + _OTHER_FILES):
+    if 0 <= soft < (wanted := files + _OTHER_FILES):
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+
+
+def lock(descriptor: int, *, wait: bool) -> None:
+    """Some cluster file systems have no locks. Runs there must not share a prefix."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EBADF):
+            raise
 
 
 class Outputs:
@@ -46,7 +57,12 @@ class Outputs:
                 f"--out is the start of file names, not a stream such as {prefix}. Give --out - to stream."
             )
         self.prefix = prefix
-        self._inputs = [path for path in inputs if path.exists()]
+        inputs = list(inputs)
+        self.inputs = [path for path in inputs if path.exists()]
+        self.reads_a_stream = any(str(path) == STDOUT or path.is_fifo() or path.is_char_device() for path in inputs)
+        # In the names of this run's temporary files.
+        self.token = uuid.uuid4().hex
+        self._numbers = count()
         self._pending: dict[Path, tuple[Path, BinaryIO]] = {}
         self._stdout_taken = False
 
@@ -59,7 +75,7 @@ class Outputs:
         if self.streaming:
             raise InputError("This command writes several files, so --out needs a prefix, not '-'.")
         path = Path(self.prefix + suffix)
-        if path.exists() and any(path.samefile(source) for source in self._inputs):
+        if path.exists() and any(path.samefile(source) for source in self.inputs):
             raise InputError(f"{path} is an input, and the output would replace it. Choose another --out.")
         # Some file systems ignore case.
         if any(str(path).casefold() == str(other).casefold() for other in self._pending):
@@ -68,10 +84,14 @@ class Outputs:
             raise InputError(f"{path} exists and is not a plain file. Choose another --out.")
         return path
 
+    def scratch_path(self) -> Path:
+        """A new hidden name beside the outputs."""
+        return Path(f"{self.prefix}.").with_name(f".genoscan-{self.token}-{next(self._numbers)}.partial")
+
     def open(self, suffix: str) -> BinaryIO:
         path = self.check(suffix)
-        partial = path.with_name(f".genoscan-{uuid.uuid4().hex[:12]}.partial")
-        _allow_open_files(len(self._pending))
+        partial = self.scratch_path()
+        allow_open_files(len(self._pending))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._pending[path] = (partial, partial.open("xb"))
@@ -101,8 +121,15 @@ class Outputs:
         # A full disk shows when a file is closed, so all are closed before any is renamed.
         for _, file in self._pending.values():
             file.close()
-        for path, (partial, _) in reversed(self._pending.items()):
-            partial.replace(path)
+        if self._pending:
+            # Two runs on one prefix must not leave a mixture of their files.
+            folder = os.open(next(iter(self._pending)).parent, os.O_RDONLY)
+            try:
+                lock(folder, wait=True)
+                for path, (partial, _) in reversed(self._pending.items()):
+                    partial.replace(path)
+            finally:
+                os.close(folder)
         self._pending.clear()
 
     def remove(self, suffix: str) -> None:
@@ -110,9 +137,10 @@ class Outputs:
         with suppress(InputError, OSError):
             self.check(suffix).unlink()
 
-    def discard(self) -> None:
-        for partial, file in self._pending.values():
-            with suppress(OSError):
-                file.close()
-            partial.unlink(missing_ok=True)
-        self._pending.clear()
+    def discard(self, keep: BinaryIO | None = None) -> None:
+        for path, (partial, file) in list(self._pending.items()):
+            if file is not keep:
+                with suppress(OSError):
+                    file.close()
+                partial.unlink(missing_ok=True)
+                del self._pending[path]

@@ -3,10 +3,13 @@
 import os
 import tempfile
 import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from io import BytesIO
 from itertools import pairwise
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -23,20 +26,49 @@ class Spool:
     On Linux it can be pickled for another process of this user and machine, while the original lives.
     """
 
+    _new_path: ClassVar[Callable[[], Path] | None] = None
+
     def __init__(self) -> None:
-        with tempfile.TemporaryFile() as file:
-            self._adopt(os.dup(file.fileno()))
+        self._path = Spool._new_path() if Spool._new_path else None
+        if self._path:
+            self._adopt(os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600))
+        else:
+            with tempfile.TemporaryFile() as file:
+                self._adopt(os.dup(file.fileno()))
+
+    @classmethod
+    @contextmanager
+    def shared(cls, name: Callable[[], Path]) -> Iterator[None]:
+        """Meanwhile spools have names, by which workers on other machines can read them."""
+        paths: list[Path] = []
+
+        def new_path() -> Path:
+            paths.append(name().absolute())
+            paths[-1].parent.mkdir(parents=True, exist_ok=True)
+            return paths[-1]
+
+        cls._new_path = new_path
+        try:
+            yield
+        finally:
+            cls._new_path = None
+            for path in paths:
+                path.unlink(missing_ok=True)
 
     def _adopt(self, descriptor: int) -> None:
         self._descriptor = descriptor
         weakref.finalize(self, os.close, descriptor)
 
-    def __getstate__(self) -> tuple[str, os.stat_result]:
-        return f"/proc/{os.getpid()}/fd/{self._descriptor}", os.fstat(self._descriptor)
+    def __getstate__(self) -> tuple[Path, int]:
+        # This flushes a network file system's cache.
+        if self._path:
+            os.fsync(self._descriptor)
+        return self._path or Path(f"/proc/{os.getpid()}/fd/{self._descriptor}"), os.fstat(self._descriptor).st_ino
 
-    def __setstate__(self, state: tuple[str, os.stat_result]) -> None:
+    def __setstate__(self, state: tuple[Path, int]) -> None:
+        self._path = state[0]
         self._adopt(os.open(state[0], os.O_RDONLY))
-        if not os.path.samestat(os.fstat(self._descriptor), state[1]):
+        if os.fstat(self._descriptor).st_ino != state[1]:
             raise OSError("The temporary genotypes no longer exist")
 
     def append(self, data: Array) -> int:

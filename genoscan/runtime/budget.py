@@ -30,6 +30,12 @@ def allocated_memory() -> int:
     return min(limits)
 
 
+def resident_memory() -> int:
+    """The bytes that this process holds now. Only Linux tells."""
+    pages = _numbers(Path("/proc/self"), "statm")
+    return pages[1] * os.sysconf("SC_PAGE_SIZE") if pages else 0
+
+
 def _slurm(name: str) -> list[int]:
     value = os.environ.get(name, "")
     # Slurm writes 0 for "the whole node".

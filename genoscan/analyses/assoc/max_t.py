@@ -1,7 +1,7 @@
 """Max-T permutation: the score statistic of every variant in every replicate, as a matrix product or by counting."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -134,16 +134,18 @@ def permute(cohort: Cohort, groups: list[TraitGroup], name: str, method: Method,
     result = Permuted(np.empty(variants, np.float32), np.zeros(variants, np.int32), np.zeros(method.permutations))
     per_pass = min(max(_HELD_VALUES // samples, _DRAWN_AT_ONCE), _MAX_PER_PASS, method.permutations)
     memory = 32 * _PRODUCT_CALLS + max((null.projection.memory for null in nulls), default=0)
-    runtime = replace(runtime, memory=runtime.memory - 4 * per_pass * samples * len(nulls))
-    for replicates in replicate_units(method.permutations, per_pass):
+    runtime.workers(memory + 4 * per_pass * samples * len(nulls))
+
+    def run_pass(replicates: Replicates) -> None:
         task = partial(_permute_block, cohort, [(null, null.traits(replicates)) for null in nulls], replicates.size)
         label = f"Permuting {name} ({replicates.stop:,} of {method.permutations:,})"
         maxima = result.maxima[replicates.start : replicates.stop]
-        for indices, found in cohort.map_blocks(task, runtime, label, extra_memory=memory):
+        for indices, found in cohort.map_blocks(task, runtime, label, extra_memory=memory, durable=True):
             result.observed[indices] = found.observed
             result.reached[indices] += found.reached
             np.maximum(maxima, found.maxima, out=maxima)
-        del task
+
+    runtime.each(run_pass, replicate_units(method.permutations, per_pass))
     return result
 
 

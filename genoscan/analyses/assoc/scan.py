@@ -39,11 +39,12 @@ def associate(
     """
     method, runtime = method or Method(), runtime or Runtime()
     groups, terms = prepare_groups(cohort, traits, covariates, method)
-    permuted = {name: permute(cohort, groups, name, method, runtime) for name in terms if method.permutations}
+    names = list(terms) if method.permutations else []
+    permuted = dict(runtime.each(lambda name: (name, permute(cohort, groups, name, method, runtime)), names))
     task = _BlockTask(cohort, traits, terms, groups, permuted)
     memory = max((group.tests.memory for group in groups), default=0) + _DOSAGE_COPIES * cohort.has_dosages
     inflation = {trait.name: Inflation() for trait in traits}
-    for tables in cohort.map_blocks(task, runtime, "Testing variants", extra_memory=memory):
+    for tables in cohort.map_blocks(task, runtime, "Testing variants", extra_memory=memory, durable=True):
         for name, table in tables.items():
             inflation[name].add(table["P"].to_numpy())
         yield tables

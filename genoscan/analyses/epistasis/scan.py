@@ -122,7 +122,7 @@ class PairScan:
             duration(seconds),
         )
         found = self._runtime.map(
-            task, self._units(p_threshold), label="Scanning pairs", total=pairs, unit_memory=memory
+            task, self._units(p_threshold), label="Scanning pairs", total=pairs, unit_memory=memory, durable=True
         )
         results = zip(self._units(p_threshold), found, strict=True)
         for _, stripe in groupby(results, key=lambda done: done[0].stripe):
@@ -154,7 +154,8 @@ class PairScan:
         log.info("Scanning %s for each of %s.", counted(self._layout.pairs, "pair"), counted(count, "permutation"))
         memory = max(scan.unit_memory for scan in self._scans(self._trait, self._skewed, 1.0, self._runtime).values())
         units = replicate_units(count + 1, 1)
-        tops = np.array(list(self._runtime.map(task, units, label="Permuting", total=count + 1, unit_memory=memory)))
+        found = self._runtime.map(task, units, label="Permuting", total=count + 1, unit_memory=memory, durable=True)
+        tops = np.array(list(found))
         return PermutedTops(tops[-1], tops[:-1])
 
     def _top(self, trait: Trait) -> Floats:

@@ -64,7 +64,7 @@ def associate_sets(
     family = sum(len(one.variants) > 0 for one in sets) * len(method.max_mafs)
     log.info("%s: testing %s by %s.", trait.name, counted(len(sets), "set"), ", ".join(method.tests))
     task = _BatchTask(cohort, models, method, max(family, 1))
-    return runtime.map(task, batches, label="Testing sets", total=len(sets), unit_memory=memory)
+    return runtime.map(task, batches, label="Testing sets", total=len(sets), unit_memory=memory, durable=True)
 
 
 def _batches(cohort: Cohort, sets: Sequence[VariantSet], variants: int) -> Iterator[SetBatch]:

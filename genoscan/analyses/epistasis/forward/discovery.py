@@ -164,6 +164,7 @@ def _p_value(
         label="Permuting",
         total=settings.permutations,
         unit_memory=search_memory(predictors, len(folds), size * searches, settings.steps),
+        durable=True,
     )
     return smallest_rank_p(np.concatenate([statistics(observed), *found]))
 

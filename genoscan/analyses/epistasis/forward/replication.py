@@ -149,5 +149,5 @@ def _frozen_test(
     if not permutations:
         return observed, np.nan
     units, memory = replicate_units(permutations, _UNIT_REPLICATES), 40 * _UNIT_REPLICATES * len(weights)
-    found = runtime.map(permuted, units, label="Permuting", total=permutations, unit_memory=memory)
+    found = runtime.map(permuted, units, label="Permuting", total=permutations, unit_memory=memory, durable=True)
     return observed, float(permutation_p(observed, np.concatenate(list(found))))

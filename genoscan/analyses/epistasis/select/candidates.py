@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -83,12 +84,13 @@ def find_candidates(
     joint = scan(cohort.with_variants(~flagged(cohort, top)), "full", cuts.full)
     # The scan's threshold is on the nominal p, which a skewed trait makes too small.
     joint = (hits.filter(pl.col("P") <= cuts.full) for hits in joint)
-    singles = [
-        pl.DataFrame({"first": marginal}).with_columns(SOURCE=pl.lit("marginal")),
-        _conditional(joint, chi_square_1_quantile(cuts.single)),
+    searches = [
+        partial(_conditional, joint, chi_square_1_quantile(cuts.single)),
+        partial(_products, scan(cohort, "interaction", interaction_p), interaction_p),
     ]
-    products = _products(scan(cohort, "interaction", interaction_p), interaction_p)
-    terms = pl.concat([pl.DataFrame(schema=_SCHEMA), *singles, products], how="diagonal_relaxed")
+    singles = pl.DataFrame({"first": marginal}).with_columns(SOURCE=pl.lit("marginal"))
+    found = runtime.each(lambda search: search(), searches)
+    terms = pl.concat([pl.DataFrame(schema=_SCHEMA), singles, *found], how="diagonal_relaxed")
     terms = terms.with_columns(pl.col("second").fill_null(ALONE))
     return terms.unique(["first", "second"], keep="first", maintain_order=True)
 

@@ -98,7 +98,9 @@ class Search:
             _BYTES_PER_CARRIER * group.carriers + 4 * 8 * group.size * (permutations + 1) for group in self.groups
         )
         total = sum(group.size for group in self.groups)
-        return list(self.runtime.map(task, self.groups, label=f"Node {node}", total=total, unit_memory=memory))
+        return list(
+            self.runtime.map(task, self.groups, label=f"Node {node}", total=total, unit_memory=memory, durable=True)
+        )
 
 
 def _gains(group: Group, ladders: Ladders, traits: Floats, binary: bool) -> Floats:
