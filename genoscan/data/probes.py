@@ -21,9 +21,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Integers
+from genoscan.runtime.arrays import Floats, Integers
 
 PROBE_LENGTH = 25
+# A probe has this many pairs of neighbouring bases, each one of 16.
+PLACES, PAIR_COUNT = 24, 16
 Intensities = NDArray[np.float32]
 
 
@@ -72,3 +74,25 @@ class ProbeTable:
     probes: pl.DataFrame
     arrays: list[str]
     values: Intensities
+
+
+@dataclass(frozen=True)
+class Energy:
+    """The stacking energy of each kind of pair, from AA, AC to TT and then any penalties, and each place's weight."""
+
+    stacks: Floats
+    weights: Floats
+
+    @property
+    def parameters(self) -> Floats:
+        return np.concatenate([self.stacks, self.weights])
+
+    @staticmethod
+    def from_parameters(parameters: Floats) -> "Energy":
+        return Energy(parameters[:-PLACES], parameters[-PLACES:])
+
+
+@dataclass(frozen=True)
+class PdnnParameters:
+    specific: Energy
+    nonspecific: Energy
