@@ -79,6 +79,11 @@ def numbers_option(*declarations: str, kind: Number, help: str) -> Callable[[Com
     return click.option(*declarations, metavar="X,Y", multiple=True, callback=split, help=help)
 
 
+def setting(name: str, kind: click.IntRange | Number, default: float, help: str) -> Callable[[Command], Command]:
+    metavar = "N" if isinstance(default, int) else "X"
+    return click.option(name, type=kind, default=default, show_default=True, metavar=metavar, help=help)
+
+
 def _threshold(name: str, kind: Number, usual: float, help: str) -> Callable[[Command], Command]:
     """As in PLINK, the option given alone means its usual value."""
     return click.option(name, type=kind, metavar="X", is_flag=False, flag_value=usual, help=f"{help} [alone: {usual}]")

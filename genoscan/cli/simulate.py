@@ -1,12 +1,12 @@
 """`genoscan simulate`."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from genoscan.cli.options import MINOR_FREQUENCY, RATE, Command, DefaultVerbGroup, Number, Options, run_options
+from genoscan.cli.options import MINOR_FREQUENCY, RATE, DefaultVerbGroup, Number, Options, run_options, setting
 from genoscan.cli.run import Run, start_run
+from genoscan.cli.simulate_arrays import arrays
 
 if TYPE_CHECKING:
     from genoscan.simulate.cohort import SimulatedCohort
@@ -15,30 +15,25 @@ if TYPE_CHECKING:
 _EXAMPLE = "\b\nExample:\n  genoscan simulate --samples 2000 --variants 10000 --out results/cohort"
 
 
-def _setting(name: str, kind: click.IntRange | Number, default: float, help: str) -> Callable[[Command], Command]:
-    metavar = "N" if isinstance(default, int) else "X"
-    return click.option(name, type=kind, default=default, show_default=True, metavar=metavar, help=help)
-
-
 @click.group(cls=DefaultVerbGroup, epilog=_EXAMPLE)
 def simulate() -> None:
     """Make example data with known answers."""
 
 
 @simulate.command(epilog=_EXAMPLE)
-@_setting("--samples", click.IntRange(4), 1000, "People.")
-@_setting("--variants", click.IntRange(1), 5000, "Variants in all.")
-@_setting("--chromosomes", click.IntRange(1, 22), 22, "The most autosomes to spread them over.")
-@_setting("--x-variants", click.IntRange(0), 0, "How many of them lie on X.")
-@_setting("--min-maf", MINOR_FREQUENCY, 0.05, "ALT frequencies are uniform from this to 0.5.")
-@_setting("--ld", RATE, 0.8, "Linkage between neighbours, in blocks of 50; 0 for none.")
-@_setting("--missing-rate", RATE, 0.01, "Share of calls that are missing.")
-@_setting("--covariates", click.IntRange(0), 2, "Normal covariates, each with a small effect.")
-@_setting("--case-fraction", RATE, 0.5, "Share of people who are cases.")
-@_setting("--main-effects", click.IntRange(0), 2, "Variants with an effect of their own.")
-@_setting("--main-effect", Number(-50, 50), 0.4, "Their log odds ratio per allele.")
-@_setting("--pairs", click.IntRange(0), 1, "Interacting pairs.")
-@_setting("--pair-effect", Number(-50, 50), 1.0, "Their log odds ratio per product of allele counts.")
+@setting("--samples", click.IntRange(4), 1000, "People.")
+@setting("--variants", click.IntRange(1), 5000, "Variants in all.")
+@setting("--chromosomes", click.IntRange(1, 22), 22, "The most autosomes to spread them over.")
+@setting("--x-variants", click.IntRange(0), 0, "How many of them lie on X.")
+@setting("--min-maf", MINOR_FREQUENCY, 0.05, "ALT frequencies are uniform from this to 0.5.")
+@setting("--ld", RATE, 0.8, "Linkage between neighbours, in blocks of 50; 0 for none.")
+@setting("--missing-rate", RATE, 0.01, "Share of calls that are missing.")
+@setting("--covariates", click.IntRange(0), 2, "Normal covariates, each with a small effect.")
+@setting("--case-fraction", RATE, 0.5, "Share of people who are cases.")
+@setting("--main-effects", click.IntRange(0), 2, "Variants with an effect of their own.")
+@setting("--main-effect", Number(-50, 50), 0.4, "Their log odds ratio per allele.")
+@setting("--pairs", click.IntRange(0), 1, "Interacting pairs.")
+@setting("--pair-effect", Number(-50, 50), 1.0, "Their log odds ratio per product of allele counts.")
 @run_options
 def cohort(**options: Any) -> None:
     """Simulate a cohort with LD, missing calls, covariates and planted effects.
@@ -53,19 +48,19 @@ def cohort(**options: Any) -> None:
 
 
 @simulate.command(epilog="\b\nExample:\n  genoscan simulate exome --samples 5000 --genes 200 --out results/exome")
-@_setting("--samples", click.IntRange(4), 2000, "People.")
-@_setting("--variants", click.IntRange(1), 10_000, "Variants in all.")
-@_setting("--genes", click.IntRange(1), 200, "Genes, of unequal sizes, that share them.")
-@_setting("--chromosomes", click.IntRange(1, 22), 22, "The most autosomes to spread the genes over.")
-@_setting("--spectrum", Number(0, 10), 1.7, "A rare variant has k copies with a chance proportional to 1/k^X.")
-@_setting("--common-fraction", RATE, 0.04, "Share of variants with a frequency above 0.01.")
-@_setting("--missing-rate", RATE, 0.001, "Share of calls that are missing.")
-@_setting("--covariates", click.IntRange(0), 2, "Normal covariates, each with a small effect.")
-@_setting("--case-fraction", RATE, 0.5, "Share of people who are cases.")
-@_setting("--risk-genes", click.IntRange(0), 2, "Genes whose causal variants raise the traits.")
-@_setting("--protective-genes", click.IntRange(0), 1, "Genes whose causal variants lower them.")
-@_setting("--causal-fraction", RATE, 0.5, "Share of those genes' rare variants that are causal.")
-@_setting("--effect", Number(0, 50), 1.5, "The size of their log odds ratio per allele.")
+@setting("--samples", click.IntRange(4), 2000, "People.")
+@setting("--variants", click.IntRange(1), 10_000, "Variants in all.")
+@setting("--genes", click.IntRange(1), 200, "Genes, of unequal sizes, that share them.")
+@setting("--chromosomes", click.IntRange(1, 22), 22, "The most autosomes to spread the genes over.")
+@setting("--spectrum", Number(0, 10), 1.7, "A rare variant has k copies with a chance proportional to 1/k^X.")
+@setting("--common-fraction", RATE, 0.04, "Share of variants with a frequency above 0.01.")
+@setting("--missing-rate", RATE, 0.001, "Share of calls that are missing.")
+@setting("--covariates", click.IntRange(0), 2, "Normal covariates, each with a small effect.")
+@setting("--case-fraction", RATE, 0.5, "Share of people who are cases.")
+@setting("--risk-genes", click.IntRange(0), 2, "Genes whose causal variants raise the traits.")
+@setting("--protective-genes", click.IntRange(0), 1, "Genes whose causal variants lower them.")
+@setting("--causal-fraction", RATE, 0.5, "Share of those genes' rare variants that are causal.")
+@setting("--effect", Number(0, 50), 1.5, "The size of their log odds ratio per allele.")
 @run_options
 def exome(**options: Any) -> None:
     """Simulate a sequenced cohort, with rare variants in genes.
@@ -78,6 +73,9 @@ def exome(**options: Any) -> None:
         simulated = SimulatedExome(ExomeDesign(**_design(options)))
         simulated.genes.write_csv(run.outputs.open(".genes.txt"), separator="\t", include_header=False)
         _write_cohort(run, simulated)
+
+
+simulate.add_command(arrays)
 
 
 def _design(options: Options) -> Options:
