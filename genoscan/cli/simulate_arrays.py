@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -31,7 +32,7 @@ _SET_BY_BFILE = (
 @click.option(
     "--format",
     "layout",
-    type=click.Choice(["summary", "probes"]),
+    type=click.Choice(["summary", "probes", "cel"]),
     default="summary",
     show_default=True,
     help="An APT table of A and B signals, a probe-level table, or CEL files.",
@@ -73,7 +74,7 @@ def arrays(**options: Any) -> None:
         tables = {"markers": simulated.markers, "samples": simulated.samples, "truth-cnv": simulated.cnvs}
         for name, table in tables.items():
             TableWriter(run.outputs.open(f".{name}.tsv")).write(table)
-        write = {"summary": _write_summary, "probes": _write_probe_table}[options["layout"]]
+        write = {"summary": _write_summary, "probes": _write_probe_table, "cel": _write_scans}[options["layout"]]
         write(run, simulated, _blocks_with_truth(run, simulated))
 
 
@@ -123,3 +124,44 @@ def _write_probe_table(run: Run, simulated: "SimulatedArrays", blocks: Iterator[
     kind = pl.when("IS_PM").then(pl.lit("pm")).otherwise(pl.lit("mm"))
     for block in blocks:
         write_rows(file, block.rows.select("ID", "ALLELE", number, kind, "OFFSET", "STRAND", "SEQUENCE"), block.signals)
+
+
+def _write_scans(run: Run, simulated: "SimulatedArrays", blocks: Iterator["RenderedBlock"]) -> None:
+    import numpy as np
+
+    from genoscan.data.probes import Scan
+    from genoscan.io.cel import write_cel
+    from genoscan.io.mapping_chip import write_cdf_header, write_cdf_units, write_probe_tab
+    from genoscan.io.spool import Spool, SpooledRows
+
+    names = _cel_suffixes(run, simulated.samples["IID"].to_list())
+    chip, cells = simulated.lay_out_chip()
+    cdf, probe_tab = run.outputs.open(".CDF"), run.outputs.open(".probe_tab")
+    write_cdf_header(cdf, chip, simulated.markers["ID"], size := 4 * simulated.design.quartets)
+    # Signals come by SNP and leave by array.
+    spool, parts, done = Spool(), [], 0
+    for block in blocks:
+        y, x = np.divmod(cells[done : done + block.rows.height], chip.columns)
+        probes = block.rows.with_columns(X=x, Y=y)
+        write_probe_tab(probe_tab, probes)
+        write_cdf_units(cdf, probes, done // size + 1)
+        parts.append(SpooledRows(spool, probes.height, np.float32))
+        parts[-1].append(np.ascontiguousarray(block.signals.T))
+        done += probes.height
+    for number, name in enumerate(names):
+        means = np.full(chip.columns * chip.rows, 100, np.float32)
+        means[cells] = np.concatenate([part.read(np.array([number]))[0] for part in parts])
+        with run.outputs.open(name) as file:
+            write_cel(file, Scan(chip, means))
+
+
+def _cel_suffixes(run: Run, ids: list[str]) -> list[str]:
+    """A folder stands for all its CEL files, so it may not keep any of another study."""
+    from genoscan.io.outputs import name_part
+
+    if unfit := [name for name in ids if name_part(name) != name or name.startswith(".")]:
+        raise InputError(f"The IID {unfit[0]!r} cannot name a CEL file. Rename it, or choose another --format.")
+    folder = Path(run.outputs.prefix + ".cel")
+    if others := {path.stem for path in folder.glob("*.CEL")} - set(ids):
+        raise InputError(f"{folder} holds other arrays, such as {min(others)}. Remove them, or choose another --out.")
+    return [f".cel/{name}.CEL" for name in ids]

@@ -14,13 +14,13 @@ from genoscan.io.text import read_bytes
 from genoscan.runtime.arrays import Array, spread_ranges
 
 MAX_BLOCKS = 10_000
-_BINARY_MAGIC = struct.pack("<i", 67)
+BINARY_MAGIC = struct.pack("<i", 67)
 # The two forms number the types of unit differently.
 _BINARY_TYPES = {1: "expression", 2: "genotyping", 7: "expression"}
 _TEXT_TYPES = {3: "expression", 2: "genotyping", 10: "expression"}
 _UNIT = np.dtype({"names": ["type", "blocks"], "formats": ["<u2", "<u4"], "offsets": [0, 7], "itemsize": 20})
 _BLOCK = np.dtype({"names": ["cells", "direction", "name"], "formats": ["<u4", "u1", "S64"], "offsets": [4, 9, 18]})
-_CELL = np.dtype([("ATOM", "<i4"), ("X", "<u2"), ("Y", "<u2"), ("EXPOS", "<i4"), ("PBASE", "u1"), ("TBASE", "u1")])
+CELL = np.dtype([("ATOM", "<i4"), ("X", "<u2"), ("Y", "<u2"), ("EXPOS", "<i4"), ("PBASE", "u1"), ("TBASE", "u1")])
 # The bytes that each version adds to a block's header and to a cell.
 _PADDING = {1: (0, 0), 2: (4, 4), 3: (6, 4), 4: (6, 4)}
 _BASES = {ord(base): base.upper() for base in "ACGTacgt"}
@@ -32,7 +32,7 @@ def read_cdf(path: Path) -> ChipLayout:
     Quality-control cells are left out. POSITION is the file's EXPOS.
     """
     data = read_bytes(path)
-    if data.startswith(_BINARY_MAGIC):
+    if data.startswith(BINARY_MAGIC):
         chip, cells = _read_binary(Cursor(data, path, "<"))
     elif b"[CDF]" in data[:16]:
         chip, cells = _read_text(data.decode("latin-1"), path)
@@ -71,7 +71,7 @@ def _read_binary(cursor: Cursor) -> tuple[Chip, pl.DataFrame]:
     _reference, unit_names = cursor.string(), cursor.array("S64", unit_count)
     starts = cursor.array("<u4", control_count + unit_count)[control_count:].astype(np.int64)
     units = cursor.gather(_UNIT, starts)
-    block_size, cell_size = _BLOCK.itemsize + _PADDING[version][0], _CELL.itemsize + _PADDING[version][1]
+    block_size, cell_size = _BLOCK.itemsize + _PADDING[version][0], CELL.itemsize + _PADDING[version][1]
     if units["blocks"].max(initial=0) > MAX_BLOCKS:
         raise cursor.damaged(f"a unit has more than {MAX_BLOCKS:,} blocks")
     cursor.check_room(units["blocks"].sum(dtype=float) * block_size)
@@ -86,7 +86,7 @@ def _read_binary(cursor: Cursor) -> tuple[Chip, pl.DataFrame]:
     blocks = cursor.gather(_BLOCK, places)
     cursor.check_room(blocks["cells"].sum(dtype=float) * cell_size)
     homes, ranks = spread_ranges(np.zeros(len(blocks), np.int64), blocks["cells"].astype(np.int64))
-    cells = cursor.gather(_CELL, places[homes] + block_size + cell_size * ranks)
+    cells = cursor.gather(CELL, places[homes] + block_size + cell_size * ranks)
     described = pl.DataFrame(
         {
             "unit_name": _names(unit_names).gather(owners),
@@ -96,7 +96,7 @@ def _read_binary(cursor: Cursor) -> tuple[Chip, pl.DataFrame]:
             "direction": blocks["direction"].copy(),
         }
     )
-    table = described[homes].with_columns(pl.Series(field, cells[field].copy()) for field in _CELL.names or ())
+    table = described[homes].with_columns(pl.Series(field, cells[field].copy()) for field in CELL.names or ())
     bases = pl.col("PBASE", "TBASE").replace_strict(_BASES, default="N", return_dtype=pl.String)
     return Chip(name, columns, rows), table.with_columns(bases)
 
@@ -124,12 +124,12 @@ def _read_text(text: str, path: Path) -> tuple[Chip, pl.DataFrame]:
     parts = []
     for (header,), part in lines.filter("is_cell").group_by("header"):
         names = str(header).split("\t")
-        if lacking := [field for field in _CELL.names or () if field not in names]:
+        if lacking := [field for field in CELL.names or () if field not in names]:
             raise damaged(f"the cells have no {lacking[0]}", part["line"][0])
         fields = pl.col("value").str.split("\t")
         split = part.with_columns(
             fields.list.get(names.index(field), null_on_oob=True).str.strip_chars().alias(field)
-            for field in _CELL.names or ()
+            for field in CELL.names or ()
         )
         parts.append(split.drop("value", "header"))
     if not parts:

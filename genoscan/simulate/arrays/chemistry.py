@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from genoscan.data.probes import PROBE_LENGTH
 from genoscan.runtime.arrays import Array
 
-LENGTH, _MIDDLE, _REACH = 25, 12, 4
+_MIDDLE, _REACH = PROBE_LENGTH // 2, 4
 BASES = np.frombuffer(b"ACGT", np.uint8)
-MAX_QUARTETS = 10
 _OFFSETS = np.array([0, -2, 3, 1, -4])
 # What each of A, C, G and T adds to the log affinity, and loses of it when it is mispaired.
 _BINDING = np.array([-0.10, 0.11, 0.05, -0.06], np.float32)
 _MISPAIRING = np.array([1.5, 2.3, 1.7, 1.8], np.float32)
-_BELL = np.exp(-(((np.arange(LENGTH) - 11) / 10) ** 2)).astype(np.float32)
+_BELL = np.exp(-(((np.arange(PROBE_LENGTH) - 11) / 10) ** 2)).astype(np.float32)
 _SATURATION, _BACKGROUND, _OCCUPANCY_PER_COPY = 12_000, 220, 0.09
 
 
@@ -47,10 +47,10 @@ def design_probes(markers: pl.DataFrame, quartets: int, random: np.random.Genera
     count, strands = markers.height, np.arange(quartets) % 2 == 0
     alleles = _allele_codes(markers)
     offsets = _OFFSETS[np.arange(quartets) // 2] * random.choice([-1, 1], (count, 1))
-    context = random.choice(np.arange(4, dtype=np.uint8), (count, 1, LENGTH + 2 * _REACH), p=[0.3, 0.2, 0.2, 0.3])
+    context = random.choice(np.arange(4, dtype=np.uint8), (count, 1, PROBE_LENGTH + 2 * _REACH), p=[0.3, 0.2, 0.2, 0.3])
     context = context.repeat(2, axis=1)
     context[:, :, _MIDDLE + _REACH] = alleles
-    windows = np.lib.stride_tricks.sliding_window_view(context, LENGTH, axis=2)
+    windows = np.lib.stride_tricks.sliding_window_view(context, PROBE_LENGTH, axis=2)
     matches = windows[np.arange(count)[:, None], :, _REACH + offsets]
     # A probe for the forward strand is its reverse complement.
     matches[:, strands] = 3 - matches[:, strands, :, ::-1]
@@ -60,7 +60,7 @@ def design_probes(markers: pl.DataFrame, quartets: int, random: np.random.Genera
     mismatches[..., _MIDDLE] = np.where(
         (offsets == 0)[..., None] & (middle == matches[:, :, ::-1, _MIDDLE]), middle ^ 1, middle
     )
-    sequences = np.stack([matches, mismatches], axis=3).reshape(count, quartets, 4, LENGTH)
+    sequences = np.stack([matches, mismatches], axis=3).reshape(count, quartets, 4, PROBE_LENGTH)
 
     def normal(sd: float, *shape: int) -> Array:
         return sd * random.standard_normal((count, *shape), np.float32)
@@ -80,7 +80,7 @@ def design_probes(markers: pl.DataFrame, quartets: int, random: np.random.Genera
         affinities.append((_OCCUPANCY_PER_COPY * np.exp(energy)).reshape(count, -1))
     stray = 0.012 * np.exp(composition + normal(0.4, quartets, 1) + normal(0.3, quartets, 4))
     return Probes(
-        sequences=sequences.reshape(count, -1, LENGTH),
+        sequences=sequences.reshape(count, -1, PROBE_LENGTH),
         offsets=offsets.repeat(4, axis=1),
         is_forward=np.tile(strands.repeat(4), (count, 1)),
         bases=np.tile(alleles.repeat(2, axis=1), quartets),
@@ -95,4 +95,5 @@ def _allele_codes(markers: pl.DataFrame) -> Array:
     places = {base: place for place, base in enumerate("ACGT")}
     codes = np.array([(places.get(a, -1), places.get(b, -1)) for a, b in markers["ALLELE_A", "ALLELE_B"].iter_rows()])
     codes[(codes < 0).any(axis=1) | (codes[:, 0] == codes[:, 1])] = 0, 2
-    return codes
+    # On Affymetrix's chips A comes first in the alphabet, which is so on one strand or the other.
+    return np.where(codes[:, :1] < codes[:, 1:], codes, 3 - codes)

@@ -18,6 +18,8 @@ class Stream(IntEnum):
     CNV_CARRIERS = auto()
     PROBES = auto()
     SIGNALS = auto()
+    ALLELES = auto()
+    CELLS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,7 @@ def make_markers(design: ArrayDesign) -> pl.DataFrame:
         raise InputError("--x-variants, --y-variants and --mt-variants are parts of --variants, and cannot exceed it.")
     per_contig = BLOCK * max(1, -(-autosomal // (BLOCK * design.chromosomes)))
     contigs = [*(np.arange(autosomal) // per_contig + 1).astype(str), *np.repeat(list(others), list(others.values()))]
-    alleles = _PAIRS[design.chip_random(Stream.PEOPLE).integers(len(_PAIRS), size=design.variants)]
+    alleles = _PAIRS[design.chip_random(Stream.ALLELES).integers(len(_PAIRS), size=design.variants)]
     place = pl.int_range(1, pl.len() + 1).over("CHROM")
     return pl.DataFrame({"CHROM": np.array(contigs), "ALLELE_A": alleles[:, 0], "ALLELE_B": alleles[:, 1]}).select(
         pl.format("SNP_A-{}", pl.int_range(1, pl.len() + 1)).alias("ID"),

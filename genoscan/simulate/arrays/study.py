@@ -1,5 +1,6 @@
 """Puts people's DNA on arrays, in batches, and scans them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from genoscan.data.cohort import Cohort, VariantBlock
+from genoscan.data.probes import PROBE_LENGTH, Chip
 from genoscan.data.samples import FEMALE, MALE, UNKNOWN_SEX
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Array, Floats
+from genoscan.runtime.arrays import Array, Floats, Integers
 from genoscan.runtime.executor import Runtime
-from genoscan.simulate.arrays.chemistry import BASES, LENGTH, Probes, design_probes
+from genoscan.simulate.arrays.chemistry import BASES, Probes, design_probes
 from genoscan.simulate.arrays.design import BLOCK, ArrayDesign, Stream
 from genoscan.simulate.arrays.genomes import Genomes, make_markers, markers_of
 from genoscan.simulate.people import People
@@ -84,6 +86,14 @@ class SimulatedArrays:
             FAILED=failed.astype(int),
         )
 
+    def lay_out_chip(self) -> tuple[Chip, Integers]:
+        """The chip, and the cell of each row of the blocks. Pairs are scattered, each mismatch under its match."""
+        pairs = 2 * self.design.quartets * self.markers.height
+        side = math.isqrt(pairs // 2) + 1
+        row, column = np.divmod(self.design.chip_random(Stream.CELLS).permutation(2 * side * side)[:pairs], 2 * side)
+        cells = (2 * row[:, None] + np.arange(2)) * 2 * side + column[:, None]
+        return Chip(f"SimulatedMapping{self.design.chip_seed}", 2 * side, 2 * side), cells.ravel()
+
     def blocks(self, runtime: Runtime, *, probe_level: bool) -> Iterator[RenderedBlock]:
         count = self.markers.height
         units = (VariantBlock(np.arange(start, min(start + BLOCK, count))) for start in range(0, count, BLOCK))
@@ -152,6 +162,6 @@ def _probe_rows(ids: pl.Series, probes: Probes) -> pl.DataFrame:
             "OFFSET": probes.offsets.ravel(),
             "STRAND": pl.Series(["r", "f"]).gather(probes.is_forward.ravel().astype(int)),
             "BASE": pl.Series(list("ACGT")).gather(probes.bases.ravel()),
-            "SEQUENCE": pl.Series(BASES[probes.sequences].view(f"S{LENGTH}").ravel()).cast(pl.String),
+            "SEQUENCE": pl.Series(BASES[probes.sequences].view(f"S{PROBE_LENGTH}").ravel()).cast(pl.String),
         }
     )
