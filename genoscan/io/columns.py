@@ -14,7 +14,7 @@ from genoscan.runtime.arrays import Floats, Integers, Mask
 from genoscan.runtime.log import counted, log
 
 MAX_LEVELS = 1_000
-_MISSING = ["", "na", "nan", ".", "n/a", "#n/a", "<na>", "null", "#null!"]
+MISSING = ["", "na", "nan", ".", "n/a", "#n/a", "<na>", "null", "#null!"]
 # Codes that other programs use for a missing value.
 _SENTINELS = [sign * (10**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
 # Numbers that a locale or a spreadsheet has dressed up: 1,5 and 1 234.5 and 12% and $3.
@@ -96,13 +96,27 @@ def parse_covariate(column: TextColumn, coding: Coding) -> Covariate:
         )
     shown = ", ".join(level[:40] for level in levels[:10]) + (", ..." if len(levels) > 10 else "")
     log.info("Covariate %s is categorical, with %s: %s.", name, counted(len(levels), "level"), shown)
+    return _check_presence(column, _coded(column, levels))
+
+
+def parse_labels(column: TextColumn, coding: Coding) -> Covariate:
+    """Groups, blocks or pairs. They may be many and small, and `null` or `NONE` may be the name of one."""
+    column, name = _as_labels(column), column.cells.name
+    labels = sorted(column.cells.drop_nulls().unique())
+    levels = [label for label in labels if label.lower() not in {*MISSING, "-9"} - {"null"}]
+    if name.casefold() not in map(str.casefold, coding.categorical):
+        _refuse_respellings(column, levels, f"Spell each label one way, or give --categorical {name}.")
+    return _coded(column, levels)
+
+
+def _coded(column: TextColumn, levels: list[str]) -> Covariate:
     codes = column.cells.replace_strict(levels, list(range(len(levels))), default=None, return_dtype=pl.Float64)
-    return _check_presence(column, Covariate(name, codes.to_numpy(), tuple(levels)))
+    return Covariate(column.cells.name, codes.cast(pl.Float64).to_numpy(), tuple(levels))
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a missing value, as no column's name is."""
-    return cell.lower() in _MISSING or pl.Series([cell]).cast(pl.Float64, strict=False)[0] is not None
+    return cell.lower() in MISSING or pl.Series([cell]).cast(pl.Float64, strict=False)[0] is not None
 
 
 def _split(column: TextColumn) -> tuple[Floats, Mask]:
@@ -110,7 +124,7 @@ def _split(column: TextColumn) -> tuple[Floats, Mask]:
     cells = column.cells.fill_null("")
     numbers = cells.cast(pl.Float64, strict=False)
     words = numbers.is_null().to_numpy(writable=True)
-    words[words] = ~cells.filter(words).str.to_lowercase().is_in(_MISSING).to_numpy()
+    words[words] = ~cells.filter(words).str.to_lowercase().is_in(MISSING).to_numpy()
     if (infinite := np.isinf(numbers.to_numpy())).any():
         raise column.error(infinite, ", which is not finite. Write NA for a missing value.")
     return numbers.to_numpy(), words

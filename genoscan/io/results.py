@@ -15,6 +15,10 @@ _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _FORMULA = r"[=@]|[-+].*[^\d.]"
 
 
+def escape(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(f"^({_FORMULA})", "'$1")
+
+
 def unescape(text: pl.Expr) -> pl.Expr:
     """Undo the apostrophe that `TableWriter` puts before a formula, so that results can be read back."""
     return text.str.replace(f"^'({_FORMULA})", "$1")
@@ -44,7 +48,7 @@ class TableWriter:
         rounded = _rounded(np.array([column.to_numpy() for column in floats], np.float64))
         formatted = table.with_columns(
             *(pl.Series(column.name, row, nan_to_null=True) for column, row in zip(floats, rounded, strict=True)),
-            cs.string().str.replace(f"^({_FORMULA})", "'$1"),
+            escape(cs.string().as_expr()),
         )
         text = formatted.write_csv(separator="\t", null_value="NA", include_header=not self._started)
         self._file.write(text.encode())

@@ -25,9 +25,9 @@ _ROW_NUMBERS = re.compile(r"Unnamed: \d+(\.\d+)?|index|X(\.\d+)?|\.\.\.\d+")
 class SampleTable:
     """A table's columns, lined up with `samples`. Without a header they are called `stem`1, `stem`2 and so on."""
 
-    def __init__(self, path: Path, samples: Samples, stem: str) -> None:
+    def __init__(self, path: Path, samples: Samples, stem: str, table: Table | None = None) -> None:
         self.path = path
-        self._table, ids, self._columns = _identify(read_table(path), samples, stem)
+        self._table, ids, self._columns = _identify(table or read_table(path), samples, stem)
         located = match_rows(self._table, ids, samples)
         self._rows = np.full(len(samples), -1)
         self._rows[located[located >= 0]] = np.flatnonzero(located >= 0)
@@ -37,6 +37,14 @@ class SampleTable:
                 f"{path}, lines {self._table.lines[first]} and {self._table.lines[last]}: sample "
                 f"{label_ids(ids)[first]!r} appears twice. Keep one row per sample."
             )
+
+    @property
+    def listed(self) -> Mask:
+        """The samples that have a row."""
+        return self._rows >= 0
+
+    def has(self, name: str) -> bool:
+        return any(own.casefold() == name.casefold() for own, _ in self._columns)
 
     def columns(self, names: Sequence[str] = ()) -> list[TextColumn]:
         """The named columns, in any case; by default all but the IDs and parents."""

@@ -54,9 +54,9 @@ class Table:
         return Table(self.path, self.first_row, 0, rows, pl.concat([pl.Series([self.first_line]), self.lines]))
 
 
-def read_table(path: Path, *, leading: int | None = None) -> Table:
-    """Every row must have the same width, unless only its `leading` cells are needed."""
-    text = _read(path)
+def read_table(path: Path, *, leading: int | None = None, metadata: re.Pattern[str] | None = None) -> Table:
+    """Every row must have the same width, unless only its `leading` cells are needed. `metadata` is skipped."""
+    text = metadata.sub("", _read(path)) if metadata else _read(path)
     separator, sniffed = _choose_separator(text, path)
     if not sniffed:
         return Table(path, [], 0, pl.Series(dtype=pl.String), pl.Series(dtype=pl.Int64))

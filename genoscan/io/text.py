@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from genoscan.errors import InputError
@@ -20,17 +21,23 @@ def read_bytes(path: Path) -> bytearray:
     too_large = InputError(f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns.")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise too_large
+    data = bytearray()
+    for block in read_blocks(path, 1 << 24):
+        data += block
+        if len(data) > MAX_TEXT_BYTES:
+            raise too_large
+    return data
+
+
+def read_blocks(path: Path, size: int) -> Iterator[bytes]:
+    """A file's bytes, gzipped or not, in blocks that end with a line unless it is longer than a block."""
     with path.open("rb") as file:
         try:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            data = bytearray()
-            while len(data) <= MAX_TEXT_BYTES and (part := stream.read(1 << 24)):
-                data += part
+            while block := stream.read(size):
+                yield block + stream.readline(size)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
-    if len(data) > MAX_TEXT_BYTES:
-        raise too_large
-    return data
 
 
 def decode(data: bytes | bytearray, path: Path, first_line: int = 1) -> str:

@@ -61,6 +61,15 @@ def f_log_p(f: Floats, terms: int, freedom: Floats) -> Floats:
     return log_p
 
 
+def ratio_log_p(f: Floats, terms: int, freedom: Floats) -> Floats:
+    """As `f_log_p`, where `freedom` may be infinite."""
+    f, freedom = np.broadcast_arrays(f, freedom)
+    log_p, known = np.empty(f.shape), np.isinf(freedom)
+    log_p[known] = chi_square_log_p(terms * f[known], terms)
+    log_p[~known] = f_log_p(f[~known], terms, freedom[~known])
+    return log_p
+
+
 def _far_beta_log_p(a: Floats, b: float, ratio: Floats) -> Floats:
     """The incomplete beta function I_x(a, b) at x = 1 / (1 + ratio), by Pfaff's transformation of its series.
 
