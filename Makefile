@@ -44,4 +44,5 @@ bench: setup
 testdata: setup
 	$(BIN)/genoscan simulate --samples 1000 --variants 3000 --x-variants 100 --out testdata/cohort
 	$(BIN)/genoscan simulate exome --samples 1500 --variants 1800 --genes 36 --chromosomes 3 --effect 2 --out testdata/exome
+	$(BIN)/genoscan simulate comorbid --samples 2000 --variants 150 --out testdata/comorbid
 	rm testdata/*.log

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from genoscan.cli.exposures import check_exposure_usage, exposure_options, read_exposures
 from genoscan.cli.options import (
     FILE,
     Options,
@@ -13,7 +14,6 @@ from genoscan.cli.options import (
     covariate_options,
     filter_options,
     genotype_options,
-    names_option,
     run_options,
     trait_options,
 )
@@ -38,17 +38,7 @@ _SEARCH_ONLY = ("paper", "max_steps", "folds", "bins")
 @click.option("--max-steps", type=click.IntRange(1, 6), metavar="N", help="Most splits. [default: 3; 2 with --paper]")
 @click.option("--folds", type=click.IntRange(2, 100), metavar="N", default=10, show_default=True, help="Folds.")
 @click.option("--paper", is_flag=True, help="Permute the chosen model's U, as the paper does.")
-@click.option("--exposure", type=FILE, help="Table of exposures, to search beside the variants.")
-@names_option("--exposure-name", help="Columns of --exposure to use. [default: all]")
-@click.option(
-    "--bins",
-    type=click.IntRange(2, 100),
-    metavar="N",
-    default=3,
-    show_default=True,
-    help="Quantile bins of a numeric exposure.",
-)
-@names_option("--unbinned", help="Exposures whose numbers are labels.")
+@exposure_options
 @click.option("--replicate", type=FILE, help="Do not search: test this .forward-model.json on a new cohort.")
 @click.option("--ids-reused", is_flag=True, help="IIDs shared with the model's cohort are other people's.")
 @trait_options
@@ -78,16 +68,13 @@ def _check_usage(options: Options) -> None:
     for name in _SEARCH_ONLY:
         if options["replicate"] and name in given:
             raise click.UsageError(f"{given[name]} shapes a search, and --replicate tests a finished model.")
-    needs = {"exposure_name": "exposure", "bins": "exposure", "unbinned": "exposure", "ids_reused": "replicate"}
-    for name, needed in needs.items():
-        if name in given and not options[needed]:
-            raise click.UsageError(f"{given[name]} needs --{needed}.")
+    check_exposure_usage(options)
+    if options["ids_reused"] and not options["replicate"]:
+        raise click.UsageError("--ids-reused needs --replicate.")
 
 
 def _read_exposures(options: Options, study: "Study", model: "ForwardModel | None") -> list["Covariate"]:
     from genoscan.data.forward_model import ExposureSplit
-    from genoscan.io.columns import Coding, parse_covariate
-    from genoscan.io.sample_tables import SampleTable
 
     if not options["exposure"]:
         return []
@@ -97,14 +84,7 @@ def _read_exposures(options: Options, study: "Study", model: "ForwardModel | Non
         if not splits:
             return []
         names, labelled = [split.name for split in splits], tuple(split.name for split in splits if not split.cuts)
-    columns = SampleTable(options["exposure"], study.cohort.samples, "EXPOSURE").columns(names)
-    found = {column.cells.name.casefold() for column in columns}
-    if unknown := [name for name in labelled if name.casefold() not in found]:
-        raise InputError(f"--unbinned names {', '.join(unknown)}, which is not among the exposures.")
-    if both := [trait.name for trait in study.traits if trait.name.casefold() in found]:
-        raise InputError(f"{both[0]} is both a trait and an exposure. Give --pheno-name and --exposure-name.")
-    coding = Coding(minus_nine=options["minus_nine"], categorical=labelled)
-    return [parse_covariate(column, coding) for column in columns]
+    return read_exposures(options, study, names, labelled)
 
 
 def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "ForwardModel | None") -> None:

@@ -7,6 +7,7 @@ import click
 from genoscan.cli.options import MINOR_FREQUENCY, RATE, DefaultVerbGroup, Number, Options, run_options, setting
 from genoscan.cli.run import Run, start_run
 from genoscan.cli.simulate_arrays import arrays
+from genoscan.cli.simulate_comorbid import simulate_comorbid
 
 if TYPE_CHECKING:
     from genoscan.simulate.cohort import SimulatedCohort
@@ -76,6 +77,9 @@ def exome(**options: Any) -> None:
 
 
 simulate.add_command(arrays)
+
+
+simulate.add_command(simulate_comorbid)
 
 
 def _design(options: Options) -> Options:

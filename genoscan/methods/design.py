@@ -11,7 +11,7 @@ from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
 from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.log import counted, log, log_dropped
-from genoscan.stats.basis import Basis, orthonormal_basis
+from genoscan.stats.basis import Basis, extended, orthonormal_basis
 from genoscan.stats.normality import RULE, Shape
 
 MAX_DESIGN_COLUMNS = 1_000
@@ -90,6 +90,16 @@ def design_for(
     # The basis leaves sex out where the covariates already span it, as it does any that the subset makes redundant.
     columns = _columns(covariates, used) | {" sex": (samples.sex[used] == MALE).astype(np.float64)}
     return Design(used, orthonormal_basis(columns, int(used.sum())))
+
+
+def with_sex(basis: Basis, samples: Samples, trait_name: str) -> Basis:
+    """For a search that includes sex chromosomes, where a split by genotype could otherwise stand for sex."""
+    log_dropped(int((samples.sex == UNKNOWN_SEX).sum()), "sample", "unknown sex, on X only")
+    wider = extended(basis, [samples.sex == MALE, samples.sex == UNKNOWN_SEX])
+    if len(wider.vectors) == len(basis.vectors):
+        return basis
+    log.info("Some variants are on a sex chromosome, so %s is adjusted for sex.", trait_name)
+    return wider
 
 
 def needs_twin(trait: Trait, design: Design) -> bool:

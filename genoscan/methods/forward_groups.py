@@ -33,8 +33,8 @@ class Groups:
     """
 
     def __init__(self, traits: Floats, subsets: Sequence[Integers], sizes: Integers | None = None) -> None:
-        self._samples = traits.shape[1]
-        count_bits = (self._samples if sizes is None else int(sizes.sum(axis=1).max())).bit_length()
+        self.samples = traits.shape[1]
+        count_bits = (self.samples if sizes is None else int(sizes.sum(axis=1).max())).bit_length()
         shift = np.uint64(64 - count_bits)
         lowest = traits.min(axis=1)
         unit = np.ldexp(1.0, np.frexp(traits.max(axis=1) - lowest)[1] - min(64 - 2 * count_bits, 52))
@@ -54,6 +54,16 @@ class Groups:
         """Searches, and groups in each, of which some may be empty."""
         return len(self._bounds), self._bounds.shape[1] - 1
 
+    def drop_empty_members(self) -> None:
+        """Save the time of tallying samples that stand for nobody."""
+        samples, values, shift = self._members
+        kept = np.flatnonzero(values != 0)
+        self._members, self._bounds = Members(samples[kept], values[kept], shift), np.searchsorted(kept, self._bounds)
+
+    def keep(self, searches: Mask) -> None:
+        """End the other searches."""
+        self._bounds, self._scales = self._bounds[searches], self._scales[searches]
+
     def tally(self, tiles: Array, searches: slice) -> tuple[Cells, Mask]:
         """The cells of every split, (searches, groups, sides, candidates), and which splits divide some group.
 
@@ -71,7 +81,7 @@ class Groups:
         """Split each search's groups by its own row of calls. Returns the new groups, (searches, groups)."""
         searches, groups = self.shape
         shift = self._members.shift
-        spare = Members(np.empty(self._samples, np.uint32), np.empty(self._samples, np.uint64), shift)
+        spare = Members(np.empty(self.samples, np.uint32), np.empty(self.samples, np.uint64), shift)
         divided, totals = np.empty((searches, 2 * groups + 1), np.int64), np.empty((searches, 2 * groups), np.uint64)
         forward.divide_groups(calls, genotypes, self._members, self._bounds, spare, divided, totals)
         self._bounds = divided

@@ -5,7 +5,7 @@ score, among those that divide some group, and divides every group by it. A samp
 predictor is in no group from then on.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -24,6 +24,8 @@ NO_SPLIT = -1
 _TIE = 1e-9
 # Cells that are tallied and scored at a time: enough to hide Python's overhead, few enough to stay in cache.
 _CELLS = 1 << 17
+# `Score.of_splits`, told also which of the searches the cells belong to.
+Rating = Callable[[Cells, slice], Floats]
 
 
 class Predictors(Protocol):
@@ -72,7 +74,7 @@ class Paths:
         return np.asarray(1 + rises.cumprod(axis=1).sum(axis=1), np.int64)
 
 
-class _Splits(NamedTuple):
+class Splits(NamedTuple):
     """The best so far of each search."""
 
     scores: Floats
@@ -102,18 +104,9 @@ def forward_search(
     testing = None if folds is None else Groups(traits, [np.flatnonzero(mask) for mask in left_out], sizes)
     chosen, genotypes = np.zeros((2, training.shape[0], steps), np.int64)
     scores, held_out = np.full((2, training.shape[0], steps), np.nan)
-    task = partial(_best_in_block, predictors, training, score)
+    memory = search_memory(predictors, samples, training.shape[0], steps)
     for step in range(steps):
-        found: Iterable[_Splits] = map(task, predictors.blocks)
-        if runtime and len(predictors.blocks) > 1:
-            total = sum(block.size for block in predictors.blocks)
-            memory = search_memory(predictors, samples, training.shape[0], steps)
-            found = runtime.map(task, predictors.blocks, label=f"Step {step + 1}", total=total, unit_memory=memory)
-        best = _no_splits(training.shape[0], samples)
-        for splits in found:
-            better = _less_a_tie(splits.scores) > best.scores
-            for kept, new in zip(best, splits, strict=True):
-                kept[better] = new[better]
+        best = best_splits(predictors, training, partial(_rate, score), runtime, f"Step {step + 1}", memory)
         chosen[:, step], genotypes[:, step] = best.predictors, best.genotypes
         scores[:, step] = np.where(best.predictors == NO_SPLIT, scores[:, step - 1], best.scores)
         if testing:
@@ -126,23 +119,44 @@ def forward_search(
     return Paths(chosen.reshape(shape), genotypes.reshape(shape), scores.reshape(shape), held_out.reshape(shape))
 
 
+def best_splits(
+    predictors: Predictors, groups: Groups, rate: Rating, runtime: Runtime | None, label: str, memory: int
+) -> Splits:
+    """One step of every search, in one pass over the predictors."""
+    task = partial(_best_in_block, predictors, groups, rate)
+    found: Iterable[Splits] = map(task, predictors.blocks)
+    if runtime and len(predictors.blocks) > 1:
+        total = sum(block.size for block in predictors.blocks)
+        found = runtime.map(task, predictors.blocks, label=label, total=total, unit_memory=memory)
+    best = _no_splits(groups.shape[0], groups.samples)
+    for splits in found:
+        better = _less_a_tie(splits.scores) > best.scores
+        for kept, new in zip(best, splits, strict=True):
+            kept[better] = new[better]
+    return best
+
+
 def search_memory(predictors: Predictors, samples: int, searches: int, steps: int) -> int:
     """Bytes that one thread needs: the searches' members, a block in its several forms, and the cells."""
     variants = round_up(max(block.size for block in predictors.blocks), TILE)
     return samples * (48 * searches + variants) + 32 * max(_CELLS, GENOTYPES * 3 * variants << (steps - 1))
 
 
+def _rate(score: Score, cells: Cells, _searches: slice) -> Floats:
+    return score.of_splits(cells)
+
+
 def _less_a_tie(scores: Floats) -> Floats:
     return scores * (1 - _TIE * np.sign(scores))
 
 
-def _no_splits(searches: int, samples: int) -> _Splits:
+def _no_splits(searches: int, samples: int) -> Splits:
     """Their calls are all alike, so they leave the groups as they are."""
     calls = np.zeros((searches, word_count(samples)), np.uint64)
-    return _Splits(np.full(searches, -np.inf), np.full(searches, NO_SPLIT), np.zeros(searches, np.int64), calls)
+    return Splits(np.full(searches, -np.inf), np.full(searches, NO_SPLIT), np.zeros(searches, np.int64), calls)
 
 
-def _best_in_block(predictors: Predictors, groups: Groups, score: Score, block: VariantBlock) -> _Splits:
+def _best_in_block(predictors: Predictors, groups: Groups, rate: Rating, block: VariantBlock) -> Splits:
     calls = predictors.read(block.indices)
     tiles = sample_tiles(calls)
     searches, group_count = groups.shape
@@ -152,10 +166,10 @@ def _best_in_block(predictors: Predictors, groups: Groups, score: Score, block: 
     for start in range(0, searches, stride):
         some = slice(start, start + stride)
         cells, divides = groups.tally(tiles, some)
-        scores = np.where(divides, score.of_splits(cells), -np.inf)
+        scores = np.where(divides, rate(cells, some), -np.inf)
         top[some] = scores.max(axis=1)
         tied = (scores >= _less_a_tie(top[some])[:, None]).reshape(-1, GENOTYPES, variants)
         first = tied.any(axis=1).argmax(axis=1)
         places[some] = GENOTYPES * first + tied[np.arange(len(first)), :, first].argmax(axis=1)
     rows, genotypes = np.divmod(places, GENOTYPES)
-    return _Splits(top, block.indices[rows], genotypes, calls[rows])
+    return Splits(top, block.indices[rows], genotypes, calls[rows])

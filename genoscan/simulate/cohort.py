@@ -15,7 +15,7 @@ from genoscan.runtime.executor import Runtime
 from genoscan.simulate.people import People
 
 # Variants in one LD block. Each block has its own random stream, so any can be made alone.
-_BLOCK = 50
+BLOCK = 50
 _SPACING = 5_000
 _DRAWS = 1 << 16
 _PEOPLE, _GENOTYPES, _TRAITS, _PLANTING = range(4)
@@ -51,7 +51,7 @@ class SimulatedCohort:
         self._autosomal = design.variants - design.x_variants
         self._planted = self._choose_planted()
         people = People(design.samples, design.covariates, self._random(_PEOPLE))
-        self.samples, self.covariates = people.samples, people.covariates
+        self.samples, self.covariates, self.baseline = people.samples, people.covariates, people.baseline
         self._male = self.samples.sex == MALE
         predictor = self._with_effects(people.baseline)
         self.phenotypes = people.phenotypes(predictor, design.case_fraction, self._random(_TRAITS))
@@ -63,9 +63,14 @@ class SimulatedCohort:
         ]
         return pl.DataFrame(rows, schema={"ID1": pl.String, "ID2": pl.String, "BETA": pl.Float64}, orient="row")
 
+    def planted(self) -> dict[str, Floats]:
+        """The planted variants' true ALT counts, by ID."""
+        rows = {index: self._alt_counts(index // BLOCK)[0][index % BLOCK] for index in self._planted}
+        return {_variant_id(index): row.astype(np.float64) for index, row in rows.items()}
+
     def blocks(self, runtime: Runtime) -> Iterator[tuple[pl.DataFrame, Words]]:
         count = self.design.variants
-        step = _BLOCK * max(1, 100_000 // self.design.samples)
+        step = BLOCK * max(1, 100_000 // self.design.samples)
         units = (VariantBlock(np.arange(start, min(start + step, count))) for start in range(0, count, step))
         memory = 16 * step * self.design.samples
         return runtime.map(self._make, units, label="Simulating variants", total=count, unit_memory=memory)
@@ -75,14 +80,14 @@ class SimulatedCohort:
 
     def _choose_planted(self) -> list[int]:
         """Autosomal variants in different LD blocks."""
-        wanted, blocks = self.design.main_effects + 2 * self.design.pairs, self._autosomal // _BLOCK
+        wanted, blocks = self.design.main_effects + 2 * self.design.pairs, self._autosomal // BLOCK
         if wanted > blocks:
             raise InputError(
-                f"Planting {wanted} causal variants takes {wanted * _BLOCK} autosomal variants. "
+                f"Planting {wanted} causal variants takes {wanted * BLOCK} autosomal variants. "
                 "Raise --variants, or lower --main-effects, --pairs or --x-variants."
             )
         random = self._random(_PLANTING)
-        return [int(block * _BLOCK + random.integers(_BLOCK)) for block in random.choice(blocks, wanted, replace=False)]
+        return [int(block * BLOCK + random.integers(BLOCK)) for block in random.choice(blocks, wanted, replace=False)]
 
     def _terms(self) -> list[tuple[list[int], float]]:
         design = self.design
@@ -92,18 +97,18 @@ class SimulatedCohort:
 
     def _with_effects(self, predictor: Floats) -> Floats:
         for variants, effect in self._terms():
-            counts = np.array([self._alt_counts(index // _BLOCK)[0][index % _BLOCK] for index in variants])
+            counts = np.array([self._alt_counts(index // BLOCK)[0][index % BLOCK] for index in variants])
             predictor = predictor + effect * (counts - counts.mean(axis=1, keepdims=True)).prod(axis=0)
         return predictor
 
     def _alt_counts(self, block: int) -> tuple[Array, np.random.Generator]:
         """A block's true genotypes. A haplotype keeps its last uniform draw with probability `ld`."""
         design, random = self.design, self._random(_GENOTYPES, block)
-        frequencies = random.uniform(design.min_maf, 0.5, _BLOCK)
+        frequencies = random.uniform(design.min_maf, 0.5, BLOCK)
         shape = (2, design.samples)
         draws = random.integers(_DRAWS, size=shape, dtype=np.uint16)
-        counts = np.empty((_BLOCK, design.samples), np.uint8)
-        for row, index in enumerate(range(block * _BLOCK, (block + 1) * _BLOCK)):
+        counts = np.empty((BLOCK, design.samples), np.uint8)
+        for row, index in enumerate(range(block * BLOCK, (block + 1) * BLOCK)):
             fresh, chance = random.integers(_DRAWS, size=(2, *shape), dtype=np.uint16)
             draws ^= (draws ^ fresh) * (chance >= min(round(design.ld * _DRAWS), _DRAWS - 1))
             # A planted variant is common, so that a small cohort can find it.
@@ -114,13 +119,13 @@ class SimulatedCohort:
 
     def _make(self, unit: VariantBlock) -> tuple[pl.DataFrame, Words]:
         parts = []
-        for block in range(unit.indices[0] // _BLOCK, unit.indices[-1] // _BLOCK + 1):
+        for block in range(unit.indices[0] // BLOCK, unit.indices[-1] // BLOCK + 1):
             counts, random = self._alt_counts(block)
             codes = 3 - counts - (counts >> 1)
             missing = random.binomial(codes.size, self.design.missing_rate)
             codes.flat[random.choice(codes.size, missing, replace=False, shuffle=False)] = 1
             parts.append(pack_codes(codes))
-        per_contig = _BLOCK * max(1, -(-self._autosomal // (_BLOCK * self.design.chromosomes)))
+        per_contig = BLOCK * max(1, -(-self._autosomal // (BLOCK * self.design.chromosomes)))
         contig, place = np.divmod(unit.indices, per_contig)
         on_x = unit.indices >= self._autosomal
         variants = pl.DataFrame(

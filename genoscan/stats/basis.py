@@ -1,10 +1,11 @@
 """An orthonormal basis of a design's columns, which makes every later fit independent of their units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from genoscan.runtime.arrays import Floats, Integers, Mask
+from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 
 # A column that keeps less than this share of its spread is explained by the others. Files often round
 # to six digits, which leaves an exact sum about this far from exact.
@@ -64,3 +65,9 @@ def orthonormal_basis(columns: dict[str, Floats], samples: int) -> Basis:
             weights = np.linalg.lstsq(np.array(list(kept.values())).T, centred, rcond=None)[0]
             explained[name] = [other for other, weight in zip(kept, weights, strict=True) if abs(weight) > 1e-4]
     return Basis(vectors[: len(kept) + 1], explained)
+
+
+def extended(basis: Basis, columns: Sequence[Array]) -> Basis:
+    """The same basis, followed by whatever the columns add to it."""
+    named = {str(n): np.asarray(column, np.float64) for n, column in enumerate([*basis.vectors[1:], *columns])}
+    return orthonormal_basis(named, basis.vectors.shape[1])

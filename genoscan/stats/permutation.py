@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from genoscan.runtime.arrays import Floats, Integers
 from genoscan.stats.basis import Basis
 from genoscan.stats.logistic import LogisticModel
+from genoscan.stats.multinomial import class_probabilities
 
 # Discrete traits give exact ties, which rounding must not break in the observed statistic's favour.
 _TIE = 1e-9
@@ -91,6 +92,26 @@ def _cases_and_controls(risk: Floats, generator: np.random.Generator) -> Floats:
         cases = generator.random(len(risk)) < risk
         if cases.any() and not cases.all():
             return cases.astype(np.float64)
+
+
+class NullClasses:
+    """Copies of each sample's class, such as its joint status for several diseases, numbered from 0.
+
+    Without covariates the classes are permuted. With them they are drawn from one fitted multinomial model. Both
+    keep the diseases' relation to one another, which a null for each disease would lose.
+    """
+
+    def __init__(self, classes: Integers, *, seed: int, basis: Basis) -> None:
+        self._classes, self._seed = classes, seed
+        adjusted = len(basis.vectors) > 1
+        self._bounds = class_probabilities(basis.vectors, classes).cumsum(axis=0)[:-1] if adjusted else None
+
+    def draw(self, replicates: Replicates) -> Integers:
+        """(replicates, samples). With covariates, a class may be absent from a copy."""
+        generators = replicates.generators(self._seed)
+        if self._bounds is None:
+            return np.array([generator.permutation(self._classes) for generator in generators])
+        return np.array([(one.random(len(self._classes)) >= self._bounds).sum(axis=0) for one in generators])
 
 
 def count_at_least(observed: ArrayLike, permuted: Floats, *, tie: float = _TIE) -> Integers:

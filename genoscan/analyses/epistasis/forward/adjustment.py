@@ -5,14 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from genoscan.data.cohort import Cohort
-from genoscan.data.samples import MALE, UNKNOWN_SEX
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.methods.design import autosomal_design, complete_cases
-from genoscan.runtime.arrays import Array, Floats
-from genoscan.runtime.log import log, log_dropped
-from genoscan.stats.basis import Basis, orthonormal_basis
+from genoscan.methods.design import autosomal_design, complete_cases, with_sex
+from genoscan.runtime.arrays import Floats
 from genoscan.stats.permutation import NullTraits
 
 
@@ -25,13 +22,7 @@ class AdjustedTrait:
         self.values, self.binary = trait.values[self.used], trait.binary
         self.basis = autosomal_design(self.used, covariates, trait.name).basis
         if Inheritance.X in cohort.inheritances():
-            # Males are never heterozygous there, so a split could otherwise stand for sex.
-            sex = self.cohort.samples.sex
-            log_dropped(int((sex == UNKNOWN_SEX).sum()), "sample", "unknown sex, on X only")
-            wider = extended(self.basis, [sex == MALE, sex == UNKNOWN_SEX])
-            if len(wider.vectors) > len(self.basis.vectors):
-                log.info("Some variants are on X, so %s is adjusted for sex.", trait.name)
-                self.basis = wider
+            self.basis = with_sex(self.basis, self.cohort.samples, trait.name)
         if self.basis.spans(self.values):
             raise InputError(f"The covariates explain all of {trait.name}, so there is nothing to test.")
         self.adjusted = self.adjust(self.values[None])[0]
@@ -44,9 +35,3 @@ class AdjustedTrait:
 
     def null(self, seed: int) -> NullTraits:
         return NullTraits(self.values, binary=self.binary, seed=seed, basis=self.basis)
-
-
-def extended(basis: Basis, columns: Sequence[Array]) -> Basis:
-    """The same basis, followed by whatever the columns add to it."""
-    named = {str(n): np.asarray(column, np.float64) for n, column in enumerate([*basis.vectors[1:], *columns])}
-    return orthonormal_basis(named, basis.vectors.shape[1])

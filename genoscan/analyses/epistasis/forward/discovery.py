@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from genoscan.analyses.epistasis.forward.adjustment import AdjustedTrait
-from genoscan.analyses.epistasis.forward.exposures import exposure_levels, exposure_splits, sides
 from genoscan.analyses.epistasis.forward.tables import (
     ForwardTables,
     group_means,
@@ -16,11 +15,10 @@ from genoscan.analyses.epistasis.forward.tables import (
     steps_table,
 )
 from genoscan.data.cohort import Cohort
-from genoscan.data.forward_model import MAX_STEPS, ForwardModel, Split, VariantSplit, sample_digests, split_names
-from genoscan.data.genotypes import unpack
-from genoscan.data.samples import Samples
+from genoscan.data.forward_model import MAX_STEPS, ForwardModel, sample_digests, split_names
 from genoscan.data.traits import Covariate, Trait
 from genoscan.errors import InputError
+from genoscan.methods.forward_candidates import Candidates, sample_folds
 from genoscan.methods.forward_predictors import CohortPredictors
 from genoscan.methods.forward_search import NO_SPLIT, Paths, forward_search, search_memory
 from genoscan.methods.forward_u import UScore
@@ -64,8 +62,8 @@ def forward_u_test(
 ) -> tuple[ForwardTables, ForwardModel]:
     settings, runtime = settings or Settings(), runtime or Runtime()
     target = AdjustedTrait(cohort, trait, covariates)
-    folds = _folds(target.cohort.samples, settings)
-    candidates = _Candidates(target.cohort, [exposure.select(target.used) for exposure in exposures], settings.bins)
+    folds = sample_folds(target.cohort.samples, settings.folds, settings.seed)
+    candidates = Candidates(target.cohort, [exposure.select(target.used) for exposure in exposures], settings.bins)
     paths = forward_search(
         candidates.predictors, target.adjusted[None], UScore(), steps=settings.steps, folds=folds, runtime=runtime
     )
@@ -104,36 +102,6 @@ def forward_u_test(
         sample_digests=tuple(sorted(sample_digests(target.cohort.samples))),
     )
     return ForwardTables(steps, test, groups_table(model.splits, groups, target)), model
-
-
-class _Candidates:
-    """The variants, then a predictor for each level of each exposure."""
-
-    def __init__(self, cohort: Cohort, exposures: Sequence[Covariate], bins: int) -> None:
-        self._cohort = cohort
-        self._exposures = [(split, exposure) for exposure in exposures for split in exposure_splits(exposure, bins)]
-        extra = [sides(exposure_levels(split, exposure), split.level) for split, exposure in self._exposures]
-        self.predictors = CohortPredictors(cohort, np.array(extra))
-
-    def describe(self, index: int, genotype: int) -> tuple[Split, Floats]:
-        """The split, and each sample's level of its predictor."""
-        if index >= self.predictors.first_extra:
-            split, exposure = self._exposures[index - self.predictors.first_extra]
-            return split, exposure_levels(split, exposure)
-        indices = np.array([index])
-        counts = unpack(self.predictors.read(indices))[0, : len(self._cohort.samples)]
-        chrom, position, name, ref, alt = self._cohort.variants(indices).row(0)
-        return VariantSplit(name, genotype, chrom, position, ref, alt, float(np.nanmean(counts)) / 2), counts
-
-
-def _folds(samples: Samples, settings: Settings) -> Integers:
-    """They follow the IDs, so the order of the samples does not change the model."""
-    if len(samples) < 2 * settings.folds:
-        raise InputError(f"{counted(len(samples), 'sample')} are too few for {settings.folds} folds. Lower --folds.")
-    by_id = samples.table.select(pl.arg_sort_by("IID", "FID")).to_series().to_numpy()
-    folds = np.empty(len(samples), np.int64)
-    folds[by_id] = np.random.default_rng(settings.seed).permutation(len(samples)) % settings.folds
-    return folds
 
 
 def _p_value(

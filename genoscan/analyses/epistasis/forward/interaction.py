@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import special
 
-from genoscan.analyses.epistasis.forward.adjustment import AdjustedTrait, extended
+from genoscan.analyses.epistasis.forward.adjustment import AdjustedTrait
 from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 from genoscan.runtime.log import log
-from genoscan.stats.basis import Basis
+from genoscan.stats.basis import Basis, extended
 from genoscan.stats.logistic import LogisticModel
 from genoscan.stats.normality import RULE, Shape, rank_normalise
 

@@ -8,7 +8,6 @@ from scipy import special
 
 from genoscan.analyses.epistasis.forward.adjustment import AdjustedTrait
 from genoscan.analyses.epistasis.forward.alignment import aligned_counts
-from genoscan.analyses.epistasis.forward.exposures import exposure_levels
 from genoscan.analyses.epistasis.forward.interaction import interaction_test
 from genoscan.analyses.epistasis.forward.tables import (
     NO_GROUP,
@@ -23,6 +22,7 @@ from genoscan.data.forward_model import ExposureSplit, ForwardModel, VariantSpli
 from genoscan.data.samples import Samples
 from genoscan.data.traits import Covariate, Trait
 from genoscan.errors import InputError
+from genoscan.methods.forward_exposures import exposure_levels
 from genoscan.methods.forward_u import u_weights
 from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.executor import Runtime

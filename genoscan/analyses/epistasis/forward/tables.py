@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from genoscan.analyses.epistasis.forward.adjustment import AdjustedTrait
-from genoscan.analyses.epistasis.forward.exposures import sides
 from genoscan.data.forward_model import Split, VariantSplit, split_names
+from genoscan.methods.forward_exposures import sides
 from genoscan.methods.forward_groups import Cells
 from genoscan.runtime.arrays import Floats, Integers
 
