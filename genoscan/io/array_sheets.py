@@ -29,8 +29,8 @@ def read_sample_sheet(path: Path, arrays: Sequence[str]) -> SampleTable:
     place, spellings = _name_column(table, arrays)
     if _spellings([table.first_row[place]], arrays):
         raise InputError(f"{path}, line {table.first_line}: the table needs a header that names its columns.")
-    # Only the column of names may be called an ID, and a family's is a column like any other.
-    header = [f"{name}_" if name.lstrip("#").upper() in ("FID", "IID") else name for name in table.first_row]
+    # The column called IID is the one that is matched.
+    header = [f"{name}_" if name.lstrip("#").upper() == "IID" else name for name in table.first_row]
     header[place] = "IID"
     samples = Samples.from_ids([spellings.get(name, name) for name in arrays])
     sheet = SampleTable(path, samples, "COLUMN", replace(table, first_row=header))

@@ -5,7 +5,7 @@ import polars as pl
 
 from genoscan.data.expression import ExpressionMatrix
 from genoscan.errors import InputError
-from genoscan.io.expression import Matrix
+from genoscan.io.matrix_rows import Matrix
 from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.log import counted, log
 

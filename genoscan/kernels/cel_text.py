@@ -1,10 +1,10 @@
 """The rows of a text CEL file."""
 
+from genoscan.kernels.decimals import read_decimal
 from genoscan.kernels.jit import inline, kernel
 from genoscan.runtime.arrays import Array
 
-_TAB, _NEWLINE, _SPACE, _MINUS, _POINT, _ZERO, _NINE = b"\t\n -.09"
-_MAX_DIGITS = 18
+_TAB, _NEWLINE, _SPACE = b"\t\n "
 
 
 @inline
@@ -12,21 +12,8 @@ def _number(text: Array, place: int) -> tuple[float, int]:
     """The next decimal, and where it ends: 0 if there is none. The text's last newline stops every loop."""
     while text[place] == _SPACE or text[place] == _TAB:
         place += 1
-    sign = 1.0
-    if text[place] == _MINUS:
-        sign, place = -1.0, place + 1
-    value, digits, scale = 0, 0, 1
-    while _ZERO <= text[place] <= _NINE:
-        value, digits, place = 10 * value + (text[place] - _ZERO), digits + 1, place + 1
-    if text[place] == _POINT:
-        place += 1
-        while _ZERO <= text[place] <= _NINE:
-            if digits < _MAX_DIGITS:
-                value, digits, scale = 10 * value + (text[place] - _ZERO), digits + 1, 10 * scale
-            place += 1
-    if digits == 0 or digits > _MAX_DIGITS or text[place] > _SPACE:
-        return 0.0, 0
-    return sign * value / scale, place
+    value, end = read_decimal(text, place)
+    return (value, end) if text[end] <= _SPACE else (0.0, 0)
 
 
 @kernel

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from genoscan.runtime.arrays import Floats
+from genoscan.stats.gamma import polygamma
 from genoscan.stats.smoothing import natural_spline_basis
 
 # A variance of zero has no logarithm, so it counts as this share of the median.
@@ -44,7 +44,7 @@ def fit_prior(variances: Floats, freedom: Floats, *, covariate: Floats | None = 
     weights, _, rank, _ = np.linalg.lstsq(basis[usable], unbiased, rcond=None)
     centre = basis @ weights
     spread = np.sum((unbiased - centre[usable]) ** 2) / (count - rank)
-    excess = spread - _trigamma(halves)[which].mean()
+    excess = spread - polygamma(1, halves)[which].mean()
     if excess <= 0:
         return VariancePrior(np.exp(centre) if rank > 1 else everywhere * floored.mean(), everywhere * np.inf)
     half = everywhere[:1] * inverse_trigamma(excess)
@@ -56,19 +56,15 @@ def inverse_trigamma(value: float) -> float:
     root = 0.5 + 1 / value
     step = math.inf
     while abs(step) > 1e-10 * root:
-        reached = special.zeta(2, root)
-        step = reached * (reached / value - 1) / (2 * special.zeta(3, root))
+        reached = float(polygamma(1, np.array(root)))
+        step = reached * (1 - reached / value) / float(polygamma(2, np.array(root)))
         root += step
-    return float(root)
+    return root
 
 
 def _log_bias(half_freedom: Floats) -> Floats:
     """The mean logarithm of a chi-square over its degrees of freedom."""
-    return np.asarray(special.digamma(half_freedom) - np.log(half_freedom))
-
-
-def _trigamma(values: Floats) -> Floats:
-    return np.asarray(special.zeta(2, values))
+    return np.asarray(polygamma(0, half_freedom) - np.log(half_freedom))
 
 
 def _trend_basis(covariate: Floats, seen: Floats) -> Floats:

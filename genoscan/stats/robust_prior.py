@@ -54,8 +54,7 @@ def _on_common_freedom(ratios: Floats, freedom: Floats, common: int, prior: floa
     if np.isinf(prior):
         below, above = special.chdtr(own, own * observed), special.chdtrc(own, own * observed)
     else:
-        priors = np.full(len(own), prior)
-        below, above = special.fdtr(own, priors, observed), special.fdtrc(own, priors, observed)
+        below, above = (np.asarray(side(own, prior, observed), np.float64) for side in (special.fdtr, special.fdtrc))
     # Each tail is precise only where it is the smaller one.
     is_low, tail = below < above, np.maximum(np.minimum(below, above), 1e-300)
     tail[is_low] = _quantile(tail[is_low], common, prior)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from genoscan.data.expression import ExpressionMatrix
 from genoscan.errors import InputError
-from genoscan.io import expression
+from genoscan.io import expression, matrix_rows
 from genoscan.io.array_sheets import read_annotation, read_sample_sheet
 from genoscan.io.expression import read_matrix, write_matrices
 from genoscan.io.expression_scale import as_expression
@@ -43,6 +43,13 @@ FORMS = {
 def read(tmp_path, text, pack=bytes):
     (tmp_path / "m").write_bytes(pack(text.encode("latin-1")))
     return read_matrix(tmp_path / "m", Runtime(threads=2))
+
+
+@pytest.fixture(autouse=True, scope="module", params=[0, 1 << 30], ids=["kernel", "polars"])
+def _either_parser(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matrix_rows, "_LARGE_FILE", request.param)
+        yield
 
 
 @pytest.mark.parametrize("block", [1 << 20, 24])

@@ -18,8 +18,7 @@ from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, log
 from genoscan.stats.empirical_bayes import VariancePrior, fit_prior
 from genoscan.stats.false_discovery import benjamini_hochberg
-from genoscan.stats.robust_prior import fit_robust_prior
-from genoscan.stats.tails import normal_log_p, ratio_log_p, t_log_p, t_quantile
+from genoscan.stats.gamma import student_log_p, student_quantile
 
 # Beyond these prior degrees of freedom, B treats the variance as known.
 _KNOWN_VARIANCE = 1e6
@@ -67,7 +66,7 @@ def differential_expression(
         columns, log_p = _contrast_test(fits, prior, variance, moderation.rho)
     p = np.exp(log_p)
     adjusted = benjamini_hochberg(p)
-    log.info("%s of %s at a false discovery rate of 5%%.", counted(int((adjusted < 0.05).sum()), "hit"), tested.sum())
+    log.info("%s of %s have P_ADJ below 0.05.", f"{(adjusted < 0.05).sum():,}", counted(tested.sum(), "gene"))
     table = pl.DataFrame(
         {"ID": matrix.ids, "AVE_EXPR": fits.mean, "P": p, "P_ADJ": adjusted, "NEG_LOG10_P": 0 - log_p / math.log(10)}
         | columns
@@ -91,7 +90,13 @@ def _prior(fits: GeneFits, moderation: Moderation, *, has_errors: bool) -> Varia
     variances = np.where(fits.variance < _ROUNDING**2, 0, fits.variance)
     if (constant := int((variances == 0).sum())) > len(variances) / 100:
         log.warning("%s do not vary within groups, which distorts the prior. Remove them.", counted(constant, "gene"))
-    prior = (fit_robust_prior if moderation.robust else fit_prior)(variances, fits.freedom, covariate=covariate)
+    if moderation.robust:
+        # This and the F-test need scipy, which a plain run would spend a third of its time importing.
+        from genoscan.stats.robust_prior import fit_robust_prior
+
+        prior = fit_robust_prior(variances, fits.freedom, covariate=covariate)
+    else:
+        prior = fit_prior(variances, fits.freedom, covariate=covariate)
     log.info(
         "The prior variance %s. Median: %.9g, on %.9g degrees of freedom.",
         *(follows, np.median(prior.scale), np.median(prior.freedom)),
@@ -112,15 +117,18 @@ def _contrast_test(
     freedom = np.where(np.isnan(effect), np.nan, freedom)
     error = np.where(np.isnan(effect), np.nan, np.sqrt(unscaled * variance))
     t = effect / error
-    log_p = t_log_p(t, freedom)
-    margin = error * t_quantile(0.025, freedom)
+    log_p = student_log_p(t, freedom)
+    distinct, which = np.unique(freedom, return_inverse=True)
+    margin = error * student_quantile(np.full(len(distinct), math.log(0.05)), distinct)[which]
     odds = log_odds(t, log_p, unscaled, freedom, float(np.median(prior.scale)), prior.freedom > _KNOWN_VARIANCE)
     columns = {"LOGFC": effect, "T": t, "B": odds, "SE": error, "L95": effect - margin, "U95": effect + margin}
-    nominal = {} if rho is None else {"P_NOMINAL": np.exp(normal_log_p(t))}
+    nominal = {} if rho is None else {"P_NOMINAL": np.exp(student_log_p(t, np.full(len(t), np.inf)))}
     return columns | {"DF": freedom} | nominal, log_p
 
 
 def _joint_test(fits: GeneFits, design: Design, variance: Floats, freedom: Floats) -> tuple[dict[str, Floats], Floats]:
+    from genoscan.stats.tails import ratio_log_p
+
     effects, terms = fits.effects, len(design.levels)
     f = np.einsum("gc,gc->g", effects, np.linalg.solve(fits.unscaled, effects[:, :, None])[:, :, 0]) / terms / variance
     widest = np.maximum(effects.max(axis=1), 0) - np.minimum(effects.min(axis=1), 0)
