@@ -57,7 +57,7 @@ def read_cel(path: Path, *, chip: Chip | None = None) -> Scan:
         raise InputError(f"{path}: this is not a text, version 4 or Command Console CEL file. Give only CEL files.")
     if not np.isfinite(scan.means).all():
         raise InputError(f"{path}: some intensities are not numbers, so the file is damaged. Copy it again.")
-    if chip and not _are_alike(chip, scan.chip):
+    if chip and not are_alike(chip, scan.chip):
         raise InputError(f"{path} is a scan of {scan.chip}, but the other arrays are {chip}. Analyse each chip apart.")
     return scan
 
@@ -77,7 +77,7 @@ def write_cel(file: BinaryIO, scan: Scan) -> None:
     file.write(bytes(16) + cells.tobytes())
 
 
-def _are_alike(one: Chip, other: Chip) -> bool:
+def are_alike(one: Chip, other: Chip) -> bool:
     names = {chip.name.casefold() for chip in (one, other) if chip.name}
     return len(names) < 2 and (one.columns, one.rows) == (other.columns, other.rows)
 
