@@ -54,6 +54,9 @@ def read_matrix(path: Path, runtime: Runtime) -> Matrix:
         least, greatest = column_extremes(values)
     matrix = Matrix(path, pl.concat(ids), layout.samples, values, least, greatest)
     log.info("%s: %s, %s.", path, counted(len(values), "row"), counted(len(layout.samples), "sample"))
+    if (empty := np.isnan(least)).any():
+        first = layout.samples[empty.argmax()]
+        log.warning("%s: there are no values for %s, such as %r.", path, counted(empty.sum(), "sample"), first)
     if (repeated := matrix.ids.filter(matrix.ids.is_duplicated())).len():
         log.warning("%s: %s share an ID, such as %r. Each is tested.", path, counted(len(repeated), "row"), repeated[0])
     return matrix

@@ -11,8 +11,8 @@ from genoscan.runtime.log import counted, log
 
 # No instrument's log2 signal comes near this.
 _LARGEST_LOG = 50
-# A few larger values may be slips or codes for missing, but not this share of them.
-_CLEAR_SHARE = 0.01
+# A few larger values in a sample may be slips or totals, but not this share and number of them.
+_CLEAR_SHARE, _CLEAR_COUNT = 0.01, 5
 
 
 def as_expression(matrix: Matrix, *, is_linear: bool = False, variances: Matrix | None = None) -> ExpressionMatrix:
@@ -32,8 +32,9 @@ def _is_clearly_linear(matrix: Matrix) -> bool:
     if not has_large.any() and not (matrix.least < -_LARGEST_LOG).any():
         return False
     large = matrix.values > _LARGEST_LOG
-    shares = large.sum(axis=0) / np.maximum((~np.isnan(matrix.values)).sum(axis=0), 1)
-    if np.median(shares[~np.isnan(matrix.greatest)]) < _CLEAR_SHARE:
+    known = (~np.isnan(matrix.values)).sum(axis=0)
+    enough = np.maximum(_CLEAR_SHARE * known, np.minimum(_CLEAR_COUNT, known / 2))
+    if np.median((large.sum(axis=0) - enough)[known > 0]) < 0 or _is_one_code(matrix.values, large):
         raise _error(
             matrix,
             large | (matrix.values < -_LARGEST_LOG),
@@ -46,6 +47,13 @@ def _is_clearly_linear(matrix: Matrix) -> bool:
             f"{matrix.samples[has_large.argmax()]} does not. Put all samples on one, or give --log2."
         )
     return True
+
+
+def _is_one_code(values: Floats, large: Mask) -> bool:
+    """Whether most of the large values are the same one, such as 999."""
+    step = len(values) // 1000 + 1
+    some = values[::step][large[::step]]
+    return bool(len(some)) and bool((some == np.median(some)).mean() > 0.5)
 
 
 def _take_logs(matrix: Matrix, *, is_declared: bool) -> None:

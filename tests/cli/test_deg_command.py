@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -58,3 +60,11 @@ def test_questions(study, options, weights, count):
 def test_refusals(study, tmp_path, options, message):
     assert message in error_of(*study, *options.split())
     assert not (tmp_path / "run.deg.tsv").exists()
+
+
+def test_a_plain_matrix_needs_neither_numba_nor_scipy(study):
+    imports = genoscan(
+        *study, "--contrast", "group", "B", "A", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    ).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert loaded & {"polars", "numba", "scipy"} == {"polars"}

@@ -123,6 +123,8 @@ def test_scale(tmp_path):
     np.testing.assert_allclose(loaded(logs - 6, is_linear=True), np.log2(np.maximum(logs - 5, 1)))
     doubtful = {
         "g0 in s0 is 999": np.where(logs == logs[0, 0], 999, logs),
+        "is 9999": np.where(logs < 2, 9999, logs),
+        "g30 in s0": np.vstack([logs[:30], logs[:30].sum(axis=0)]),
         "g0 in s0 is -999": np.where(logs == logs[0, 0], -999, logs),
         "s3 seems to be on a log scale": np.c_[2 ** logs[:, :3], logs[:, 3]],
         "has no logarithm": 2**logs - 20,
