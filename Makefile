@@ -45,4 +45,5 @@ testdata: setup
 	$(BIN)/genoscan simulate --samples 1000 --variants 3000 --x-variants 100 --out testdata/cohort
 	$(BIN)/genoscan simulate exome --samples 1500 --variants 1800 --genes 36 --chromosomes 3 --effect 2 --out testdata/exome
 	$(BIN)/genoscan simulate comorbid --samples 2000 --variants 150 --out testdata/comorbid
+	$(BIN)/genoscan simulate expression --genes 200 --out testdata/chips
 	rm testdata/*.log

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from genoscan.cli.deg_arrays import array_options, check_array_options, summarise_arrays
 from genoscan.cli.options import FILE, RATE, Options, group, names_option, run_options
 from genoscan.cli.run import Run, start_run
 from genoscan.errors import InputError
@@ -48,8 +49,11 @@ _test_options = group(
 
 @click.command(
     epilog="\b\nExample:\n  genoscan deg --expr testdata/expression.tsv --samples testdata/expression.samples.tsv \\\n"
-    "    --contrast group B A --out results/demo"
+    "    --contrast group B A --out results/demo\n"
+    "  genoscan deg --cel testdata/chips.cel --probe-seqs testdata/chips.probe_tab \\\n"
+    "    --samples testdata/chips.samples.tsv --contrast group B A --out results/chips"
 )
+@array_options
 @_matrix_options
 @_design_options
 @_test_options
@@ -57,11 +61,12 @@ _test_options = group(
 def deg(**options: Any) -> None:
     """Find differentially expressed genes, from CEL files or a matrix.
 
-    Writes PREFIX.deg.tsv. A COLUMN written as genotype:treatment has levels such as mutant:drug.
+    Writes PREFIX.deg.tsv, and from probes also the matrices of expression and variances.
+    A COLUMN written as genotype:treatment has levels such as mutant:drug.
     """
     with start_run("deg", options) as run:
         _check(options)
-        matrix = _read_matrix(run)
+        matrix = _read_matrix(run) if options["expr"] else summarise_arrays(run)
         _test(run, matrix)
 
 
@@ -72,8 +77,7 @@ def _check(options: Options) -> None:
         )
     if not options["samples"]:
         raise InputError("Give --samples, a table of each array's name and group.")
-    if not options["expr"]:
-        raise InputError("Give a matrix with --expr.")
+    check_array_options(options)
     if options["annotation_name"] and not options["annotation"]:
         raise InputError("--annotation-name has no effect alone. Add --annotation FILE.")
 

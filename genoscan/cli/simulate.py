@@ -8,6 +8,7 @@ from genoscan.cli.options import MINOR_FREQUENCY, RATE, DefaultVerbGroup, Number
 from genoscan.cli.run import Run, start_run
 from genoscan.cli.simulate_arrays import arrays
 from genoscan.cli.simulate_comorbid import simulate_comorbid
+from genoscan.cli.simulate_expression import expression
 
 if TYPE_CHECKING:
     from genoscan.simulate.cohort import SimulatedCohort
@@ -77,6 +78,7 @@ def exome(**options: Any) -> None:
 
 
 simulate.add_command(arrays)
+simulate.add_command(expression)
 
 
 simulate.add_command(simulate_comorbid)

@@ -134,7 +134,7 @@ def _write_scans(run: Run, simulated: "SimulatedArrays", blocks: Iterator["Rende
     from genoscan.io.mapping_chip import write_cdf_header, write_cdf_units, write_probe_tab
     from genoscan.io.spool import Spool, SpooledRows
 
-    names = _cel_suffixes(run, simulated.samples["IID"].to_list())
+    names = cel_suffixes(run, simulated.samples["IID"].to_list())
     chip, cells = simulated.lay_out_chip()
     cdf, probe_tab = run.outputs.open(".CDF"), run.outputs.open(".probe_tab")
     write_cdf_header(cdf, chip, simulated.markers["ID"], size := 4 * simulated.design.quartets)
@@ -155,7 +155,7 @@ def _write_scans(run: Run, simulated: "SimulatedArrays", blocks: Iterator["Rende
             write_cel(file, Scan(chip, means))
 
 
-def _cel_suffixes(run: Run, ids: list[str]) -> list[str]:
+def cel_suffixes(run: Run, ids: list[str]) -> list[str]:
     """A folder stands for all its CEL files, so it may not keep any of another study."""
     from genoscan.io.outputs import name_part
 

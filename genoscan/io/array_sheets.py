@@ -16,7 +16,8 @@ from genoscan.io.tables import Table, read_table
 from genoscan.runtime.arrays import Mask
 from genoscan.runtime.log import counted, log, log_dropped
 
-_CEL_SUFFIX = re.compile(r"\.cel(\.gz)?$", re.IGNORECASE)
+# The folder and the ending of a CEL file's path.
+_CEL_SUFFIX = re.compile(r"^.*[/\\](?=[^/\\]*\.cel(\.gz)?$)|\.cel(\.gz)?$", re.IGNORECASE)
 # The lines around the table in GEO's platform files.
 _GEO_METADATA = re.compile(r"^(?:[!^]|#[^\t\n]* =).*", re.MULTILINE)
 # Columns that are searched for names. Sheets from GEO and from sequencing centres have dozens.

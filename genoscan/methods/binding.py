@@ -40,7 +40,7 @@ def energies(energy: Energy, pairs: Array) -> Floats:
 
 def affinity(energy: Floats) -> Floats:
     """1 / (1 + exp(E)), whose slope in E is -f (1 - f)."""
-    return 1 / (1 + np.exp(np.minimum(energy, 300)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(energy, 300))))
 
 
 def energy_slopes(energy: Energy, pairs: Array) -> Floats:
@@ -77,7 +77,8 @@ def train(model: Model, start: Floats, prior_sd: Floats | float, *, tolerance: f
 
     def attempt(parameters: Floats) -> _Trial:
         residuals, slopes = model(parameters)
-        return _Trial(parameters, residuals @ residuals + precision @ (parameters - start) ** 2, residuals, slopes)
+        loss = float(residuals @ residuals + precision @ (parameters - start) ** 2)
+        return _Trial(parameters, loss, residuals, slopes)
 
     best, damping = attempt(start), 1e-3
     for _ in range(_MAX_STEPS):
