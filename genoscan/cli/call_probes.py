@@ -59,12 +59,12 @@ def open_probes(run: Run, affinity: "dict[str, Array] | None" = None) -> "tuple[
 
 def _open_table(run: Run, model: "AffinityModel | None") -> "tuple[ProbeSource, AffinityModel]":
     from genoscan.analyses.call.picr import arrange_probes, match_model, train_affinities
-    from genoscan.io.probe_sources import SpooledColumns, TableArrays, read_linear_table
+    from genoscan.io.probe_sources import SpooledColumns, SpooledProbeTable, TableArrays
 
     path = run.options["probes"]
     if run.options["cdf"]:
         raise InputError("--cdf goes with --cel. A table for --probes describes its own probes.")
-    table = read_linear_table(path)
+    table = SpooledProbeTable(path)
     if model:
         model, rows = match_model(model, arrange_probes(table.probes, origin=str(path)), origin=str(path))
         return TableArrays(table, rows), model

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from genoscan.data.intensities import Intensities
-from genoscan.data.probes import Chip, ProbeTable
-from genoscan.data.snp_probes import AffinityModel
+from genoscan.data.probes import Chip
+from genoscan.data.snp_probes import AffinityModel, ProbeSource
 from genoscan.errors import InputError
 from genoscan.io.cel import are_alike, read_cel
 from genoscan.io.probe_tab import read_probe_tab
-from genoscan.io.probe_table import read_probe_table
+from genoscan.io.probe_table import stream_probe_table
 from genoscan.io.spool import Spool, SpooledRows
 from genoscan.runtime.arrays import Array, Integers
 from genoscan.runtime.log import log
@@ -23,13 +23,28 @@ _LOWEST_LOG, _HIGHEST_LOG = 4, 20
 _TILE_BYTES = 64 << 20
 
 
-def read_linear_table(path: Path) -> ProbeTable:
-    """Scanners' intensities are in the hundreds and thousands, so a table that stays under 20 holds their logs."""
-    table = read_probe_table(path)
-    if not (table.values > _HIGHEST_LOG).any() and 2 * np.count_nonzero(table.values > _LOWEST_LOG) > table.values.size:
-        log.warning("%s: no intensity exceeds %d, so they are taken to be on the log2 scale.", path, _HIGHEST_LOG)
-        np.exp2(table.values, out=table.values)
-    return table
+class SpooledProbeTable:
+    """A probe-level table, with its intensities on disk and in the file's order."""
+
+    def __init__(self, path: Path) -> None:
+        self._spool = Spool()
+        self._parts: list[SpooledRows] = []
+        self._levels = np.zeros(2, np.int64)
+        self.probes, self.sample_ids = stream_probe_table(path, self._keep)
+        # Scanners' intensities are in the hundreds and thousands.
+        self._is_log = not self._levels[1] and 2 * self._levels[0] > self.probes.height * len(self.sample_ids)
+        if self._is_log:
+            log.warning("%s: no intensity exceeds %d, so they are taken to be on the log2 scale.", path, _HIGHEST_LOG)
+
+    def _keep(self, values: Array) -> None:
+        if values.size:
+            self._levels += [np.count_nonzero(values > level) for level in (_LOWEST_LOG, _HIGHEST_LOG)]
+            self._parts.append(SpooledRows(self._spool, values.shape[1], np.float32))
+            self._parts[-1].append(np.ascontiguousarray(values, np.float32))
+
+    def read(self, array: int) -> Array:
+        values = np.concatenate([part.read(np.array([array]))[0] for part in self._parts])
+        return np.exp2(values) if self._is_log else values
 
 
 def add_sequences(probes: pl.DataFrame, origin: Path, probe_tab: Path) -> pl.DataFrame:
@@ -72,15 +87,17 @@ class CelArrays:
 
 @dataclass(frozen=True)
 class TableArrays:
-    table: ProbeTable
+    """Some `rows` of a table's arrays."""
+
+    table: ProbeSource
     rows: Integers
 
     @property
     def sample_ids(self) -> list[str]:
-        return self.table.arrays
+        return self.table.sample_ids
 
     def read(self, array: int) -> Array:
-        return np.asarray(self.table.values[array].take(self.rows))
+        return self.table.read(array).take(self.rows)
 
 
 class SpooledColumns:

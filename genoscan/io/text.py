@@ -16,17 +16,18 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
 
 
-def read_bytes(path: Path) -> bytearray:
+def read_bytes(path: Path) -> bytes:
     """The whole of a file, gzipped or not, whatever its name says."""
     too_large = InputError(f"{path}: tables are limited to {MAX_TEXT_BYTES >> 30} GiB of text. Keep fewer columns.")
-    if path.stat().st_size > MAX_TEXT_BYTES:
+    if (size := path.stat().st_size) > MAX_TEXT_BYTES:
         raise too_large
-    data = bytearray()
-    for block in read_blocks(path, 1 << 24):
-        data += block
-        if len(data) > MAX_TEXT_BYTES:
+    blocks = []
+    # A plain file is one block, which is then not copied.
+    for block in read_blocks(path, max(size, 1 << 24)):
+        blocks.append(block)
+        if sum(map(len, blocks)) > MAX_TEXT_BYTES:
             raise too_large
-    return data
+    return b"".join(blocks)
 
 
 def read_blocks(path: Path, size: int) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from genoscan.data.probes import Energy, ProbeTable
 from genoscan.data.snp_probes import AffinityModel, SnpProbes
 from genoscan.errors import InputError
 from genoscan.io import probe_sources
-from genoscan.io.probe_sources import SpooledColumns, SpooledCopyNumbers, TableArrays
+from genoscan.io.probe_sources import SpooledColumns, SpooledCopyNumbers
 from genoscan.methods import binding
 from genoscan.runtime.executor import Runtime
 from genoscan.simulate.arrays import ArrayDesign, SimulatedArrays
@@ -38,10 +39,14 @@ def arrays_of(table, arrays):
     return ProbeTable(table.probes, [table.arrays[array] for array in arrays], table.values[arrays])
 
 
+def source_of(table, rows):
+    return SimpleNamespace(sample_ids=table.arrays, read=lambda array: table.values[array, rows])
+
+
 def train(table, *, sequences=False, threads=1):
     arranged = arrange_probes(table.probes, origin="table")
     return train_affinities(
-        TableArrays(table, arranged.rows),
+        source_of(table, arranged.rows),
         arranged.probes,
         store=SpooledColumns(),
         sequences=arranged.sequences if sequences else None,
@@ -52,7 +57,7 @@ def train(table, *, sequences=False, threads=1):
 def copies(table, model):
     """(2, SNPs, arrays)."""
     model, rows = match_model(model, arrange_probes(table.probes, origin="table"), origin="table")
-    return np.stack(list(estimate_copy_numbers(TableArrays(table, rows), model)), axis=2)
+    return np.stack(list(estimate_copy_numbers(source_of(table, rows), model)), axis=2)
 
 
 def b_dosage(table, model):
