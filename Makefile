@@ -46,4 +46,7 @@ testdata: setup
 	$(BIN)/genoscan simulate exome --samples 1500 --variants 1800 --genes 36 --chromosomes 3 --effect 2 --out testdata/exome
 	$(BIN)/genoscan simulate comorbid --samples 2000 --variants 150 --out testdata/comorbid
 	$(BIN)/genoscan simulate expression --genes 200 --out testdata/chips
+	$(BIN)/genoscan deg --cel testdata/chips.cel --probe-seqs testdata/chips.probe_tab --summarise rma \
+		--samples testdata/chips.samples.tsv --contrast group B A --out testdata/chips
+	rm testdata/chips.deg.tsv
 	rm testdata/*.log

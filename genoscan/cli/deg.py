@@ -48,7 +48,8 @@ _test_options = group(
 
 
 @click.command(
-    epilog="\b\nExample:\n  genoscan deg --expr testdata/expression.tsv --samples testdata/expression.samples.tsv \\\n"
+    epilog="\b\nExample:\n"
+    "  genoscan deg --expr testdata/chips.expression.tsv --samples testdata/chips.samples.tsv \\\n"
     "    --contrast group B A --out results/demo\n"
     "  genoscan deg --cel testdata/chips.cel --probe-seqs testdata/chips.probe_tab \\\n"
     "    --samples testdata/chips.samples.tsv --contrast group B A --out results/chips"
