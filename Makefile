@@ -49,4 +49,5 @@ testdata: setup
 	$(BIN)/genoscan deg --cel testdata/chips.cel --probe-seqs testdata/chips.probe_tab --summarise rma \
 		--samples testdata/chips.samples.tsv --contrast group B A --out testdata/chips
 	rm testdata/chips.deg.tsv
+	$(BIN)/genoscan simulate arrays --samples 40 --variants 500 --x-variants 80 --chromosomes 2 --out testdata/arrays
 	rm testdata/*.log

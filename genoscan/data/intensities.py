@@ -30,10 +30,35 @@ class IntensitySource(Protocol):
 
     @property
     def markers(self) -> pl.DataFrame:
-        """A row per SNP: its unique ID and, where the source knows them, CHROM, POS, ALLELE_A and ALLELE_B."""
+        """A row per SNP: its unique ID and, where the source knows them, CHROM, POS, ALLELE_A and ALLELE_B.
+
+        A column INTENSITY_ONLY flags markers that measure copy number alone. Half of their signal is each allele's.
+        """
 
     def read(self, indices: Integers) -> Intensities:
         """A new block of the SNPs at these increasing indices."""
+
+
+def genome_order(markers: pl.DataFrame) -> Integers:
+    """Numbered chromosomes, then X, Y, XY and MT as PLINK has them, then other contigs, then the unplaced."""
+    named = pl.col("CHROM").replace_strict(["X", "Y", "XY", "MT"], range(1000, 1004), default=None)
+    rank = pl.coalesce(pl.col("CHROM").cast(pl.Int64, strict=False), named)
+    order = markers.select(pl.arg_sort_by(rank, "CHROM", "POS", nulls_last=True, maintain_order=True))
+    return order.to_series().to_numpy().astype(np.int64)
+
+
+def describe_markers(markers: pl.DataFrame, *others: pl.DataFrame | None) -> pl.DataFrame:
+    """`markers` with every column. Places and alleles are from the first of `others` that has them, else its own."""
+    described = markers.select("ID", INTENSITY_ONLY=markers.get_column("INTENSITY_ONLY", default=pl.lit(False)))
+    tables = [table for table in (*others, markers) if table is not None]
+    for first, second, kind in (("CHROM", "POS", pl.Int64), ("ALLELE_A", "ALLELE_B", pl.String)):
+        # Two tables may be of different builds, so they are never mixed.
+        table = next((table for table in tables if first in table.columns and table[first].count()), None)
+        if table is None:
+            described = described.with_columns(pl.lit(None, pl.String).alias(first), pl.lit(None, kind).alias(second))
+        else:
+            described = described.join(table.select("ID", first, second), on="ID", how="left", maintain_order="left")
+    return described
 
 
 class ArrayIntensities:

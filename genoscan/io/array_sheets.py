@@ -24,11 +24,11 @@ _GEO_METADATA = re.compile(r"^(?:[!^]|#[^\t\n]* =).*", re.MULTILINE)
 _SEARCHED = 100
 
 
-def read_sample_sheet(path: Path, arrays: Sequence[str]) -> SampleTable:
+def read_sample_sheet(path: Path, arrays: Sequence[str], *, drops_absent: bool = True) -> SampleTable:
     """A row for each of the arrays, which one of the columns names, with or without the `.CEL` of their files."""
     table = read_table(path)
     place, spellings = _name_column(table, arrays)
-    if _spellings([table.first_row[place]], arrays):
+    if array_spellings([table.first_row[place]], arrays):
         raise InputError(f"{path}, line {table.first_line}: the table needs a header that names its columns.")
     # The column called IID is the one that is matched.
     header = [f"{name}_" if name.lstrip("#").upper() == "IID" else name for name in table.first_row]
@@ -40,7 +40,8 @@ def read_sample_sheet(path: Path, arrays: Sequence[str]) -> SampleTable:
         raise InputError(f"{path}: it lacks most of the arrays, such as {_examples(absent)}. Spell the names alike.")
     if absent and len(spellings) < len(table.rows):
         log.warning("%s: some rows name no array, and some arrays have no row, such as %s.", path, _examples(absent))
-    log_dropped(len(absent), "sample", f"not in {path}", absent)
+    if drops_absent:
+        log_dropped(len(absent), "sample", f"not in {path}", absent)
     return sheet
 
 
@@ -88,7 +89,7 @@ def _name_column(table: Table, arrays: Sequence[str], must_match: bool = True) -
     if not table.first_row:
         raise InputError(f"{table.path}: the file is empty.")
     columns = [column.to_list() for column in table.columns(range(min(len(table.first_row), _SEARCHED)))]
-    found = [_spellings(cells, arrays) for cells in columns]
+    found = [array_spellings(cells, arrays) for cells in columns]
     most = max(map(len, found))
     if not most and must_match:
         raise InputError(
@@ -111,7 +112,7 @@ def _named_rows(cells: list[str], spellings: dict[str, str]) -> list[str | None]
     return [names.get(cell) for cell in cells]
 
 
-def _spellings(cells: list[str], arrays: Sequence[str]) -> dict[str, str]:
+def array_spellings(cells: list[str], arrays: Sequence[str]) -> dict[str, str]:
     """Each array's cell. One that is another array's whole name is never taken loosely."""
     exact, own = set(cells), set(arrays)
     by_stem = {_CEL_SUFFIX.sub("", cell): cell for cell in cells}

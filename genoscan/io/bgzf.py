@@ -16,8 +16,10 @@ from genoscan.errors import InputError
 from genoscan.runtime.executor import Runtime
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _HEADER_BYTES, _MAX_BLOCK_BYTES = 18, 1 << 16
+# As in bgzip: even data that do not shrink then fit a block.
+_WRITTEN_BYTES = 0xFF00
 _UNIT_BYTES = 4 << 20
 _UNIT_BLOCKS = _UNIT_BYTES // _MAX_BLOCK_BYTES
 _WHOLE = slice(0, None)
@@ -43,7 +45,7 @@ class ByteStream:
         self._head = file.read(_HEADER_BYTES)
         self.is_bgzf = _is_block(self._head)
         if self.is_bgzf and self._size:
-            self._check_end(os.pread(file.fileno(), len(_EOF_BLOCK), max(self._size - len(_EOF_BLOCK), 0)))
+            self._check_end(os.pread(file.fileno(), len(EOF_BLOCK), max(self._size - len(EOF_BLOCK), 0)))
 
     def whole(self) -> Generator[bytes, None, None]:
         if self.is_bgzf:
@@ -98,7 +100,7 @@ class ByteStream:
 
     def _read_block(self, header: bytes) -> bytes:
         size = int.from_bytes(header[16:], "little") + 1
-        if not _is_block(header) or size < len(_EOF_BLOCK):
+        if not _is_block(header) or size < len(EOF_BLOCK):
             raise self._damaged()
         block = header + self._file.read(size - _HEADER_BYTES)
         if len(block) < size or int.from_bytes(block[-4:], "little") > _MAX_BLOCK_BYTES:
@@ -121,7 +123,7 @@ class ByteStream:
             raise self._damaged()
 
     def _check_end(self, last: bytes) -> None:
-        if last != _EOF_BLOCK:
+        if last != EOF_BLOCK:
             raise InputError(f"{self._path}: bgzip's end-of-file block is absent, so it is cut short. Copy it again.")
 
     def _misfit(self) -> InputError:
@@ -131,8 +133,18 @@ class ByteStream:
         return InputError(f"{self._path}: the compressed data are damaged or cut short. Copy the file again.")
 
 
+def compress(data: bytes) -> bytes:
+    """BGZF blocks, at the fastest level. A file ends with EOF_BLOCK."""
+    blocks = []
+    for start in range(0, len(data), _WRITTEN_BYTES):
+        # What follows gzip's plain header is the deflated data, their checksum and their length.
+        rest = deflate.gzip_compress(data[start : start + _WRITTEN_BYTES], 1)[10:]
+        blocks += [EOF_BLOCK[:16], (_HEADER_BYTES + len(rest) - 1).to_bytes(2, "little"), bytes(rest)]
+    return b"".join(blocks)
+
+
 def _is_block(header: bytes) -> bool:
-    return len(header) == _HEADER_BYTES and header[:4] == _EOF_BLOCK[:4] and header[10:16] == _EOF_BLOCK[10:16]
+    return len(header) == _HEADER_BYTES and header[:4] == EOF_BLOCK[:4] and header[10:16] == EOF_BLOCK[10:16]
 
 
 def _in_units(blocks: Iterator[tuple[bytes, slice]]) -> Iterator[_Unit]:

@@ -24,16 +24,21 @@ def update_sex(samples: Samples, path: Path) -> Samples:
         raise InputError(
             f"{path}: --update-sex needs one column called SEX, or only IDs and sexes. For a .fam use --fam."
         )
-    cells = named[0].cells.str.to_uppercase()
+    return Samples(samples.table.with_columns(SEX=sex_codes(named[0]).fill_null(samples.table["SEX"])))
+
+
+def sex_codes(column: TextColumn) -> pl.Series:
+    """Null for a sample with no row."""
+    path, cells = column.path, column.cells.str.to_uppercase()
     codes = cells.replace_strict(SEXES | dict.fromkeys(_UNKNOWN, UNKNOWN_SEX), default=None, return_dtype=pl.Int8)
     if (other := codes.is_null() & cells.is_not_null()).any():
-        raise named[0].error(other.to_numpy(), ". Write 1 or M for male, 2 or F for female, and NA for unknown.")
+        raise column.error(other.to_numpy(), ". Write 1 or M for male, 2 or F for female, and NA for unknown.")
     if "0" in cells and "1" in cells and FEMALE not in codes:
         raise InputError(
             f"{path}: the sexes are 0 and 1. Write 1 or M for male, 2 or F for female, and NA for unknown."
         )
     log.info("%s: %s males and %s females.", path, *(f"{(codes == sex).sum():,}" for sex in (MALE, FEMALE)))
-    return Samples(samples.table.with_columns(SEX=codes.fill_null(samples.table["SEX"])))
+    return codes
 
 
 def rows_in_fam(samples: Samples, fam: Samples, path: Path) -> Integers:

@@ -1,0 +1,108 @@
+"""A chip's markers in the genome's order, and the blocks in which they are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from genoscan.analyses.call.points import Points, as_points, evenly
+from genoscan.data.call_model import CallModel
+from genoscan.data.intensities import IntensitySource, describe_markers, genome_order
+from genoscan.data.variants import Inheritance, inheritance_of
+from genoscan.errors import InputError
+from genoscan.runtime.arrays import Array, Integers
+from genoscan.runtime.log import counted, log
+
+_BLOCK_POINTS, _MIN_BLOCK, _MAX_BLOCK = 1 << 18, 16, 2048
+# What a point and a marker take at the peak of a block's fit.
+_POINT_BYTES, _MARKER_BYTES = 250, 20_000
+
+
+@dataclass(frozen=True)
+class MarkerBlock:
+    """Markers that are inherited alike, by their `rows` in the source. `first` is the first's place in the layout."""
+
+    first: int
+    rows: Integers
+    inheritance: Inheritance
+    intensity_only: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + self.size)
+
+
+class Layout:
+    """`markers` are in the genome's order, and so are the `clusters` of any model, which are 0 where it has none."""
+
+    def __init__(self, source: IntensitySource, markers: pl.DataFrame | None, model: CallModel | None) -> None:
+        described = describe_markers(source.markers, markers, model.markers if model else None)
+        if described["INTENSITY_ONLY"].all() or not source.sample_ids:
+            raise InputError("The signals have no SNP, or no array.")
+        self.rows = genome_order(described)
+        self.markers = described[self.rows]
+        contigs = self.markers["CHROM"].fill_null("0")
+        kinds = {name: int(inheritance_of(name)) for name in contigs.unique()}
+        self.inheritance = contigs.replace_strict(kinds, return_dtype=pl.Int8).to_numpy()
+        self._intensity_only = self.markers["INTENSITY_ONLY"].to_numpy()
+        self._callable = ~self._intensity_only
+        self._arrays = len(source.sample_ids)
+        self._block_size = min(max(_BLOCK_POINTS // self._arrays, _MIN_BLOCK), _MAX_BLOCK)
+        self.clusters = None if model is None else self._adopt(source, model)
+        if unplaced := self.markers["CHROM"].null_count():
+            log.warning(
+                "No chromosome is known for %s, called as autosomal. See --markers.", counted(unplaced, "marker")
+            )
+
+    @property
+    def block_memory(self) -> int:
+        return self._block_size * (self._arrays * _POINT_BYTES + _MARKER_BYTES)
+
+    def blocks(self) -> Iterator[MarkerBlock]:
+        changes = np.flatnonzero(np.diff(self.inheritance, prepend=-1, append=-1)).tolist()
+        for start, stop in pairwise(changes):
+            for first in range(start, stop, self._block_size):
+                span = slice(first, min(first + self._block_size, stop))
+                yield MarkerBlock(
+                    first, self.rows[span], Inheritance(self.inheritance[first]), self._intensity_only[span]
+                )
+
+    def panel(self, inheritance: Inheritance | None, most: int) -> Integers:
+        """The places of evenly spread SNPs that can be called."""
+        places = np.flatnonzero(self._callable & (inheritance is None or self.inheritance == inheritance))
+        return places[evenly(len(places), most)]
+
+    def _adopt(self, source: IntensitySource, model: CallModel) -> Array:
+        theirs = model.markers.select("ID").with_row_index("row")
+        joined = self.markers.join(theirs, on="ID", how="left", maintain_order="left")
+        rows, total = joined["row"], self.markers.height
+        if 2 * rows.count() < min(total, theirs.height) or not (self._callable & rows.is_not_null().to_numpy()).any():
+            raise InputError(
+                f"The model has only {rows.count():,} of the {counted(total, 'marker')}, so it is for another chip. "
+                f"Its IDs look like {theirs['ID'][0][:40]!r}; the signals' like {self.markers['ID'][0][:40]!r}."
+            )
+        if model.standardised != (source.read(self.rows[:1]).covariance is not None):
+            kinds = ("summaries", "probes") if not model.standardised else ("probes", "summaries")
+            raise InputError(
+                "The model was trained on {}, but these signals are from {}. Train another.".format(*kinds)
+            )
+        if rows.has_nulls():
+            log.warning("The model lacks %s, which are not called.", counted(rows.null_count(), "marker"))
+        known = rows.is_not_null().to_numpy()
+        self._callable = self._callable & known
+        clusters: Array = model.clusters[rows.fill_null(0).to_numpy()]
+        clusters[~known] = 0
+        return clusters
+
+
+def read_points(source: IntensitySource, rows: Integers) -> Points:
+    """In the order of `rows`, whatever that is."""
+    increasing, back = np.unique(rows, return_inverse=True)
+    points = as_points(source.read(increasing))
+    return points if np.array_equal(increasing, rows) else points.take_snps(back)
