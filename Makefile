@@ -34,11 +34,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-validate: setup
+validate: setup peers
 	$(BIN)/python -m pytest -s tests/validation/test_*.py
 
 # ONLY="linear scan_usual" runs the benchmarks with those words in their names.
-bench: setup
+bench: setup peers
+	$(BIN)/python -m compileall -q genoscan
 	$(BIN)/python -m tests.bench $(ONLY)
 
 testdata: setup

@@ -1,14 +1,15 @@
 """Connects to a Dask scheduler, or starts one whose workers are batch jobs."""
 
+import logging
 import shlex
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Client
+from distributed import Client, Status
 
 from genoscan.cli.options import Options
 from genoscan.errors import InputError
@@ -22,6 +23,9 @@ _NO_PAGES = "127.0.0.1:0"
 def connect(options: Options, stack: ExitStack) -> Client:
     """`stack` ends the connection, and any cluster that was started."""
     stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
+    # Failures reach the user as one line, not as the tracebacks that Dask's event loop logs.
+    for name in ("tornado.application", "distributed"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     if options["cluster"]:
         return _client(_start_cluster(options, stack), stack)
     try:
@@ -45,6 +49,7 @@ def _start_cluster(options: Options, stack: ExitStack) -> Any:
     stack.enter_context(dask.config.set({"distributed.scheduler.http.routes": []}))
     threads, kind = options["job_threads"], options["cluster"]
     settings = dask.config.get(f"jobqueue.{kind}")
+    logs = settings.get("log-directory") or private
     prologue = [
         f"cd {shlex.quote(str(Path.cwd()))}",
         f"export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]' OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS={threads}",
@@ -57,8 +62,9 @@ def _start_cluster(options: Options, stack: ExitStack) -> Any:
         walltime=options["walltime"],
         python=shlex.quote(sys.executable),
         security=True,
+        silence_logs=False,
         shared_temp_directory=private,
-        log_directory=settings.get("log-directory") or private,
+        log_directory=logs,
         job_script_prologue=[*(settings.get("job-script-prologue") or []), *prologue],
         worker_extra_args=[
             *(settings.get("worker-extra-args") or []),
@@ -70,17 +76,27 @@ def _start_cluster(options: Options, stack: ExitStack) -> Any:
         | {"dashboard": False, "dashboard_address": _NO_PAGES},
     )
     stack.enter_context(cluster)
-    try:
-        cluster.scale(jobs=options["jobs"])
-        cluster.sync(cluster._correct_state)
-    except (OSError, RuntimeError) as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise InputError(
-            f"Cannot submit jobs to {kind}: {cause}. Check --queue, --job-threads and --job-memory."
-        ) from None
+    _submit(cluster, options["jobs"])
     # Jobs that reach their time limit are replaced.
     cluster.adapt(minimum_jobs=options["jobs"], maximum_jobs=options["jobs"])
     log.info(
         "Submitted %s to %s. The scheduler is at %s.", counted(options["jobs"], "job"), kind, cluster.scheduler_address
     )
+    log.info("Workers write their logs in %s.", logs)
     return cluster
+
+
+def _submit(cluster: Any, jobs: int) -> None:
+    """Dask only logs a refusal, and would wait for ever."""
+    cluster.scale(jobs=jobs)
+    with suppress(RuntimeError):
+        cluster.sync(cluster._correct_state)
+    refused = [job for job in cluster.workers.values() if not job.job_id]
+    for job in refused:
+        job.status = Status.failed
+    try:
+        for job in refused:
+            cluster.sync(job.start)
+    except RuntimeError as error:
+        cause = " ".join(str(error).rpartition("stderr:")[2].split())
+        raise InputError(f"Cannot submit a job: {cause}. Check --queue, --job-threads and --job-memory.") from None

@@ -1,4 +1,6 @@
-from tests.bench.harness import THREADS, benchmark, cohort, compare
+import polars as pl
+
+from tests.bench.harness import FOLDER, THREADS, benchmark, cohort, compare
 
 
 def beside_plink(samples, variants, missing, target=""):
@@ -26,12 +28,16 @@ def scan_other_sizes():
 
 @benchmark
 def scan_genome():
-    prefix = cohort(2002, 500_000)
+    prefix = cohort(2002, 500_884, options="--pairs 3")
     compare(
-        "Scan, 2,002 x 500,000, 1% missing",
+        "Scan, 2,002 x 500,884, 1% missing",
         f"epistasis --bfile {prefix} --threads {THREADS} --out out",
         target="30 min, 1.5 GB",
     )
+    planted = pl.read_csv(FOLDER / f"{prefix}.truth.tsv", separator="\t", null_values="NA").drop_nulls("ID2")
+    found = pl.read_csv(FOLDER / "out.PHENO1.epi.tsv", separator="\t", columns=["ID1", "ID2", "P", "P_ADJ"])
+    ranked = found.sort("P").with_row_index("RANK", 1)
+    print(planted.select("ID1", "ID2").join(ranked, on=["ID1", "ID2"], how="left"))
 
 
 @benchmark

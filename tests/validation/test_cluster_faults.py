@@ -12,7 +12,7 @@ import pytest
 
 import genoscan as package
 from tests.cluster_support import COMMANDS, dask_cluster, results, start, wait_for
-from tests.support import COHORT, COMMAND, genoscan
+from tests.support import COHORT, COMMAND, error_of, genoscan
 
 SCAN = ["epistasis", "--bfile", COHORT]
 
@@ -118,5 +118,8 @@ def test_slurm_runs_a_job_array_and_dask_workers(tmp_path, scanned):
     jobs = ["--cluster", "slurm", "--jobs", 2, "--job-threads", 1, "--job-memory", 1024]
     assert "tls://" in genoscan(*SCAN, *jobs, "--out", tmp_path / "dask", cwd=folder, timeout=300).stderr
     assert results(tmp_path / "array") == results(tmp_path / "dask") == scanned
+    assert "Cannot submit" in error_of(
+        *SCAN, *jobs, "--queue", "absent", "--out", tmp_path / "no", cwd=folder, timeout=60
+    )
     assert not list(folder.iterdir())
     wait_for(lambda: not subprocess.run(["squeue", "--me", "--noheader"], capture_output=True).stdout)
