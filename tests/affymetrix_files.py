@@ -3,6 +3,9 @@
 import struct
 from io import BytesIO
 
+import numpy as np
+
+from genoscan.data.probes import ProbeTable
 from genoscan.io.cel import write_cel
 
 
@@ -73,3 +76,11 @@ def binary_cdf(chip, units, version=1):
             for x, y, atom, probe, target in cells:
                 body += struct.pack("<iHHi2s", atom, x, y, 7, (probe + target).lower().encode()) + bytes(cell_padding)
     return head + struct.pack(f"<{len(units)}I", *starts) + body
+
+
+def probe_table_of(study):
+    """A simulated expression study's arrays, without files."""
+    probes = study.probes.select(SET="Probe Set Name", X="Probe X", Y="Probe Y", SEQUENCE="Probe Sequence", IS_PM=True)
+    scans = [study.scan(number) for number in range(len(study.samples))]
+    values = np.array([scan.means[scan.chip.cells(probes, "")] for scan in scans])
+    return ProbeTable(probes, study.samples["sample"].to_list(), values)

@@ -3,21 +3,23 @@
 import re
 import struct
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import polars as pl
 
 from genoscan.data.probes import Chip, Scan
 from genoscan.errors import InputError
 from genoscan.io.binary import Cursor
 from genoscan.io.text import read_bytes
-from genoscan.kernels.cel_text import parse_cells
 
 _BINARY_MAGIC = struct.pack("<ii", 64, 4)
 _CONSOLE_MAGIC = bytes([59, 1])
 _CELL = np.dtype([("mean", "<f4"), ("deviation", "<f4"), ("pixels", "<i2")])
 _CONSOLE_FLOAT = 6
+_TEXT_COLUMNS = {"X": pl.Int32, "Y": pl.Int32, "MEAN": pl.Float32, "STDV": pl.String, "NPIXELS": pl.String}
 _SHORTEST_ROW = len("0 0 0\n")
 _ENDING = re.compile(r"\.cel(\.gz)?$", re.IGNORECASE)
 
@@ -105,21 +107,39 @@ def _read_text(data: bytes | bytearray, path: Path) -> Scan:
     if not start:
         raise InputError(f"{path}: there is no [INTENSITY] table, so the file is damaged or cut short. Copy it again.")
     chip = _chip_in(data[: start.start()].decode("latin-1"), path)
-    body = np.frombuffer(data, np.uint8)[start.end() : data.rfind(b"\n") + 1]
-    if (count := chip.columns * chip.rows) * _SHORTEST_ROW > len(body):
+    # The table ends at the next section. Without one, a last row that has no line end may have been cut.
+    end = section if (section := data.find(b"[", start.end())) > 0 else data.rfind(b"\n") + 1
+    if (count := chip.columns * chip.rows) * _SHORTEST_ROW > end - start.end():
         raise InputError(f"{path}: the file is too short for {chip}, so it is damaged or cut short. Copy it again.")
-    means = np.full(count, np.nan, np.float32)
-    body.flags.writeable = False
-    good, end = parse_cells(body, chip.columns, means)
-    if good < count:
-        line = data.count(b"\n", 0, start.end() + end) + 1
+    rows = _text_rows(bytes(memoryview(data)[start.end() : end]), count)
+    x, y = (rows[name].fill_null(-1).to_numpy() for name in "XY")
+    is_good = (x >= 0) & (x < chip.columns) & (y >= 0) & (y < chip.rows) & np.isfinite(rows["MEAN"].to_numpy())
+    cells, means = x + chip.columns * y, np.full(count, np.nan, np.float32)
+    if is_good.all():
+        means[cells] = rows["MEAN"].to_numpy()
+    if np.isnan(means).any():
+        good = int(np.argmin(np.append(is_good & pl.Series(cells).is_first_distinct().to_numpy(), False)))
+        line = data.count(b"\n", 0, start.end()) + good + 1
         raise InputError(
             f"{path}, line {line}: expected the X, Y and MEAN of a new cell, after {good:,} of {count:,}. "
             "The file is damaged or cut short; copy it again."
         )
-    rest = body[end:].tobytes()
+    rest = data[end:]
     flagged = (re.search(name + rb"\]\s+NumberCells=(\d{1,9})", rest) for name in (b"MASKS", b"OUTLIERS"))
     return Scan(chip, means, *(int(found[1]) if found else 0 for found in flagged))
+
+
+def _text_rows(body: bytes, count: int) -> pl.DataFrame:
+    """X, Y and MEAN, with nulls in a bad row. Affymetrix's programs write tabs, but any white space will do."""
+    with suppress(pl.exceptions.PolarsError):
+        rows = pl.read_csv(
+            body, has_header=False, separator="\t", quote_char=None, schema=_TEXT_COLUMNS, columns=[0, 1, 2]
+        ).head(count)
+        if not any(column.has_nulls() for column in rows):
+            return rows
+    lines = pl.Series(body.decode("latin-1").split("\n")[:count])
+    fields = lines.str.extract_groups(r"^\s*(?<X>\S+)\s+(?<Y>\S+)\s+(?<MEAN>\S+)").struct.unnest()
+    return pl.DataFrame([column.cast(_TEXT_COLUMNS[column.name], strict=False) for column in fields])
 
 
 def _read_binary(cursor: Cursor, path: Path) -> Scan:

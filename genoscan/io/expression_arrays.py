@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genoscan.data.probes import Chip, Intensities, ProbeTable
+from genoscan.data.probes import Chip, Intensities, ProbeTable, Scan
 from genoscan.errors import InputError
 from genoscan.io.cdf import read_cdf
 from genoscan.io.cel import read_cel
@@ -19,9 +19,12 @@ from genoscan.runtime.arrays import Integers
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, log, log_dropped
 
+_UNUSED = ("POSITION", "STRAND")
+# This many can be read in the time that the layout takes, which is most of a small study.
+_EARLY_ARRAYS = 6
 # A text file, in the parts that it is read in and whole.
 _BYTES_PER_CELL = 80
-# On real arrays the probe set explains a third or more of the variance in log intensity; on a wrong layout, none.
+# The share of the variance in log intensity that the probe sets must explain. A wrong layout's explain none.
 _LEAST_EXPLAINED = 0.02
 _SETS_TO_JUDGE = 100
 _ARRAYS_TO_JUDGE = 4
@@ -35,27 +38,27 @@ class _File:
 
 def read_arrays(paths: Mapping[str, Path], cdf: Path | None, sequences: Path | None, runtime: Runtime) -> ProbeTable:
     """Perfect-match probes, in the sets of the CDF if there is one, and otherwise of the file of sequences."""
-    first_path, *others = paths.values()
-    readers: list[Any] = [partial(_read_layout, cdf, sequences), partial(read_cel, first_path)]
-    (declared, probes), first = runtime.in_threads(call, readers, 0)
-    chip = first.chip
+    early, others = list(paths.values())[:_EARLY_ARRAYS], list(paths.values())[_EARLY_ARRAYS:]
+    readers: list[Any] = [partial(_read_layout, cdf, sequences), partial(_read_scans, early)]
+    (declared, probes), first_scans = runtime.in_threads(call, readers, 0)
+    chip = first_scans[0].chip
     if declared and (declared.columns, declared.rows) != (chip.columns, chip.rows):
-        raise InputError(f"{cdf} describes {declared}, but {first_path} is {chip}. Give that chip's CDF file.")
+        raise InputError(f"{cdf} describes {declared}, but {early[0]} is {chip}. Give that chip's CDF file.")
     cells = chip.cells(probes, cdf or sequences)
     log.info("Reading %s of %s, at %s.", counted(len(paths), "array"), chip, counted(len(cells), "probe"))
     # RMA holds a second matrix of this size. This refuses at once a study that would not fit.
     runtime.workers(8 * len(paths) * len(cells))
     values = np.empty((len(paths), len(cells)), np.float32)
-    values[0] = first.means[cells]
+    values[: len(early)] = [scan.means.take(cells) for scan in first_scans]
     scans = runtime.map(
         partial(_read_probes, chip, cells),
         map(_File, others),
         label="Reading arrays",
         total=len(others),
-        unit_memory=_BYTES_PER_CELL * len(first.means),
+        unit_memory=_BYTES_PER_CELL * chip.columns * chip.rows,
         durable=True,
     )
-    for row, scan in enumerate(scans, 1):
+    for row, scan in enumerate(scans, len(early)):
         values[row] = scan
     if not _sets_show(probes["SET"], values):
         raise InputError(
@@ -78,6 +81,11 @@ def refuse_genotyping(probes: pl.DataFrame, path: Path) -> None:
         raise InputError(f"{path}: these probes measure SNPs' alleles, not expression. Use `genoscan call`.")
 
 
+def _read_scans(paths: list[Path]) -> list[Scan]:
+    first = read_cel(paths[0])
+    return [first, *(read_cel(path, chip=first.chip) for path in paths[1:])]
+
+
 def _read_probes(chip: Chip, cells: Integers, file: _File) -> Intensities:
     return read_cel(file.path, chip=chip).means.take(cells)
 
@@ -89,7 +97,7 @@ def _read_layout(cdf: Path | None, sequences: Path | None) -> tuple[Chip | None,
         probes = layout.probes.filter("IS_PM", pl.col("TYPE") != "genotyping").select("SET", "X", "Y", "IS_PM")
         return layout.chip, _join_sequences(probes, sequences) if sequences else probes
     assert sequences
-    listed = read_probe_tab(sequences)
+    listed = read_probe_tab(sequences, skipped=_UNUSED)
     refuse_genotyping(listed, sequences)
     probes = listed.select("SET", "X", "Y", "IS_PM", "SEQUENCE").filter("IS_PM")
     distinct = probes.unique(["SET", "X", "Y"], keep="first", maintain_order=True)
@@ -99,7 +107,7 @@ def _read_layout(cdf: Path | None, sequences: Path | None) -> tuple[Chip | None,
 
 def _join_sequences(probes: pl.DataFrame, path: Path) -> pl.DataFrame:
     """By cell, since a custom CDF regroups the probes and renames their sets."""
-    known = read_probe_tab(path).select("X", "Y", "SEQUENCE").unique(["X", "Y"], keep="first")
+    known = read_probe_tab(path, skipped=_UNUSED).select("X", "Y", "SEQUENCE").unique(["X", "Y"], keep="first")
     found = probes.drop("SEQUENCE", strict=False).join(known, on=["X", "Y"], maintain_order="left")
     if 4 * len(found) < 3 * len(probes):
         raise InputError(

@@ -1,9 +1,7 @@
 """Tables of array signals, which are too large to hold as text and are parsed a piece at a time."""
 
 import csv
-import gzip
 import re
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from typing import TextIO
 
 import numpy as np
 import polars as pl
+from isal import igzip, isal_zlib
 
 from genoscan.errors import InputError
 from genoscan.io.results import unescape
@@ -150,10 +149,10 @@ def _cells(line: str, separator: str) -> list[str]:
 @contextmanager
 def _open(path: Path) -> Iterator[TextIO]:
     with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        stream = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
             yield TextIOWrapper(stream, encoding="utf-8-sig")
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
         except UnicodeDecodeError:
             raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None

@@ -1,5 +1,6 @@
 """Affymetrix probe_tab files, which give each probe's cell and sequence."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import polars as pl
@@ -13,16 +14,15 @@ _USUAL_ORDER = ("SET", "X", "Y", "POSITION", "SEQUENCE", "STRAND", "IS_PM", "ALL
 _NEEDED = {"SET": "Probe Set Name", "X": "Probe X", "Y": "Probe Y", "SEQUENCE": "Probe Sequence"}
 
 
-def read_probe_tab(path: Path) -> pl.DataFrame:
+def read_probe_tab(path: Path, *, skipped: Collection[str] = ()) -> pl.DataFrame:
     """Probes in the file's order: SET, X, Y, SEQUENCE and IS_PM, and POSITION, STRAND and ALLELE where it has them.
 
-    Columns are found by name, or by their usual order where there is no header.
+    Columns are found by name, or by their usual order where there is no header. `skipped` ones cost no time.
     """
     table = open_large_table(path)
-    first, pieces = table.names, []
-    if len(first) >= 5 and first[1].isdigit() and first[2].isdigit():
+    first = table.names
+    if lacks_header := len(first) >= 5 and first[1].isdigit() and first[2].isdigit():
         places = {name: place for place, name in enumerate(_USUAL_ORDER[: len(first)])}
-        pieces = [pl.DataFrame({name: [first[place]] for name, place in places.items()})]
     else:
         places = find_probe_columns(table)
         if lacking := [header for name, header in _NEEDED.items() if name not in places]:
@@ -30,4 +30,6 @@ def read_probe_tab(path: Path) -> pl.DataFrame:
                 f"{path}, line {len(table.preamble) + 1}: there is no column {lacking[0]!r}. "
                 "Give the chip's probe_tab file, not its FASTA or annotation file."
             )
+    places = {name: place for name, place in places.items() if name not in skipped}
+    pieces = [pl.DataFrame({name: [first[place]] for name, place in places.items()})] if lacks_header else []
     return describe_probes([*pieces, *table.pieces(places, {})], path)

@@ -1,9 +1,9 @@
 """Reading a text file's characters."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
+
+from isal import igzip, isal_zlib
 
 from genoscan.errors import InputError
 
@@ -34,10 +34,10 @@ def read_blocks(path: Path, size: int) -> Iterator[bytes]:
     """A file's bytes, gzipped or not, in blocks that end with a line unless it is longer than a block."""
     with path.open("rb") as file:
         try:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            stream = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
             while block := stream.read(size):
                 yield block + stream.readline(size)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
 
 

@@ -1,13 +1,16 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 
 from genoscan.io.cel import read_cel, write_cel
-from tests.bench.harness import FOLDER, THREADS, benchmark, compare, run_once
+from tests.bench.harness import ENVIRONMENT, FOLDER, THREADS, benchmark, compare, run_once
 
 DATA = Path(os.environ.get("GENOSCAN_REFERENCE_DATA", "../shared/data")).absolute() / "expression"
 SQUARE, PROBE_TAB = DATA / "latin-square-u95a", DATA / "hg-u95av2-probes/HG-U95Av2_probe_tab.gz"
+# Debian's preprocessCore cannot start its threads beside OpenBLAS. RMA uses no BLAS, so the plain one costs R nothing.
+PLAIN_BLAS = ":".join(str(path) for name in ("R/lib", "*/blas", "*/lapack") for path in Path("/usr/lib").glob(name))
 # R gets its layout ready-made, as a CDF package would give it, while genoscan parses the probe_tab file each time.
 LAYOUT = """
 probes <- read.delim(commandArgs(TRUE))
@@ -55,7 +58,8 @@ def beside_affy(copies, is_binary=False):
     for method, label in (("pdnn", "self-trained PDNN"), ("rma", "RMA")):
         work = f"{6 * copies} {'binary' if is_binary else 'gzipped text'} CEL files, {label}"
         ours = f"deg {inputs} --summarise {method} --threads {THREADS} --out out"
-        compare(work, ours, f"Rscript affy.R {folder} {THREADS}", "3x")
+        with patch.dict(ENVIRONMENT, R_LD_LIBRARY_PATH=PLAIN_BLAS):
+            compare(work, ours, f"Rscript affy.R {folder} {THREADS}", "3x")
 
 
 @benchmark

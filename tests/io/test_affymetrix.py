@@ -67,6 +67,12 @@ def test_a_bad_row_is_named(saved, change):
         read_cel(saved(text_cel(SCAN).replace(*change)))
 
 
+def test_spaces_may_part_a_text_cel_and_its_rows_may_come_in_any_order(saved):
+    lines = text_cel(SCAN, "\n").replace(b"\t", b" ").split(b"\n")
+    lines[11:26] = lines[25:10:-1]
+    np.testing.assert_array_equal(read_cel(saved(b"\n".join(lines))).means, SCAN.means)
+
+
 def test_declared_sizes_are_checked_before_allocating(saved):
     for write in (text_cel, console_cel):
         with pytest.raises(InputError, match="cut short"):

@@ -21,6 +21,8 @@ from genoscan.runtime.log import log
 
 # Scanners report whole counts, so anything less is noise about zero.
 _LEAST_INTENSITY = 1.0
+# No probe is expected to be dimmer, and so more precise, than this quantile of its array.
+_DIMMEST = 0.01
 _HUBER_LIMIT = 1.345
 _MAD_TO_SD = 1.4826
 _REWEIGHTINGS = 2
@@ -78,8 +80,8 @@ def summarise_pdnn(
     typical = np.exp(sum(np.log(_intensities(table, sets, number)) for number in range(count)) / count)
     with threadpool_limits(1):
         parameters = parameters or train_energies(sets, pairs, typical)
-        affinities = (affinity(energies(energy, pairs)) for energy in (parameters.specific, parameters.nonspecific))
-        regression = Regression(sets, *affinities)
+        both = runtime.in_threads(partial(energies, pairs=pairs), (parameters.specific, parameters.nonspecific), 0)
+        regression = Regression(sets, *map(affinity, both))
         factors, knees = _calibrate(regression, typical)
     fits = runtime.map(
         partial(_fit_array, table, regression, factors),
@@ -102,6 +104,12 @@ def _intensities(table: ProbeTable, sets: ProbeSets, number: int) -> Floats:
     return np.asarray(np.maximum(table.values[number].take(sets.probes), _LEAST_INTENSITY), float)
 
 
+def _quantile(values: Floats, share: float) -> float:
+    """numpy's vectorised selection finds one rank only, so its own quantile is much slower."""
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank])
+
+
 def _calibrate(regression: Regression, typical: Floats) -> tuple[Floats, Floats]:
     """The factor that puts each probe of the typical array on the model, and each set's knee.
 
@@ -109,11 +117,11 @@ def _calibrate(regression: Regression, typical: Floats) -> tuple[Floats, Floats]
     Sequence predicts a probe's intensity only to about a third, and it errs alike on every array. Left in, that error
     would pass for noise, and hide the probes that really misbehave on one array.
     """
-    sets, dimmest = regression.sets, np.quantile(typical[::7], 0.01)
+    sets, dimmest = regression.sets, _quantile(typical, _DIMMEST)
     fitted = np.maximum(regression.fit(typical, typical**-2).fitted, dimmest)
     fit = regression.fit(typical, 1 / (typical * fitted))
     fitted = np.maximum(fit.fitted, dimmest)
-    log.info("PDNN fits a typical probe to within %.0f%%.", 100 * np.median(np.abs(fitted / typical - 1)[::7]))
+    log.info("PDNN fits a typical probe to within %.0f%%.", 100 * _quantile(np.abs(fitted / typical - 1), 0.5))
     floor = np.maximum(fit.fitted - sets.spread(fit.amounts) * regression.specific, dimmest)
     return fitted / typical, sets.sums(floor) / sets.sums(regression.specific)
 
@@ -122,13 +130,13 @@ def _fit_array(table: ProbeTable, regression: Regression, factors: Floats, unit:
     """Concentrations and their variances. Noise grows with intensity, and Huber's weights restrain stray probes."""
     sets = regression.sets
     observed = _intensities(table, sets, unit.number) * factors
-    dimmest = np.quantile(observed[::7], 0.01)
+    dimmest = _quantile(observed, _DIMMEST)
     weights = np.maximum(observed, dimmest) ** -2
     fit = regression.fit(observed, weights)
     for _ in range(_REWEIGHTINGS):
         expected = np.maximum(fit.fitted, dimmest)
         misses = np.abs(observed - fit.fitted) / expected
-        limit = _HUBER_LIMIT * _MAD_TO_SD * np.median(misses[::7]) + 1e-9
+        limit = _HUBER_LIMIT * _MAD_TO_SD * _quantile(misses, 0.5) + 1e-9
         weights = limit / (np.maximum(misses, limit) * expected**2)
         fit = regression.fit(observed, weights)
     squares = sets.sums(weights * (observed - fit.fitted) ** 2)
@@ -142,11 +150,11 @@ def _on_log_scale(amounts: Floats, variances: Floats, knees: Floats) -> tuple[Fl
 
     That is log2 N well above the knee, and stays finite at and below 0, where the variance is largest.
     """
-    lowest = (amounts / knees).min(axis=1)
-    bright = np.log(amounts[(lowest >= np.median(lowest)) & (lowest > 0)])
-    if not len(bright):
+    signals = np.log((amounts / knees)[amounts.min(axis=1) > 0])
+    if not len(signals):
         raise InputError("No probe set has a signal above the background on every array. Are these the chip's probes?")
-    scales = np.exp(np.median(bright - bright.mean(axis=1, keepdims=True), axis=0))
+    levels = signals.mean(axis=1)
+    scales = np.exp(np.median((signals - levels[:, None])[levels >= np.median(levels)], axis=0))
     amounts, variances = amounts / scales, variances / scales**2
     values = np.log2(knees) + np.arcsinh(amounts / (2 * knees)) / np.log(2)
     return values, variances / ((np.maximum(amounts, 0) ** 2 + 4 * knees**2) * np.log(2) ** 2)

@@ -1,5 +1,6 @@
 """RMA (Irizarry et al. 2003), as R's affy computes it: background, quantile normalisation and median polish."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,8 @@ from genoscan.runtime.arrays import Array, Floats, Integers
 from genoscan.runtime.executor import Runtime
 
 _GRID = 16_384
+# Below the first, the normal tail underflows; above the second, truncation changes nothing.
+_LOWEST_SCORE, _PLAIN_SCORE = -37.0, 8.0
 _POLISH_ROUNDS = 10
 _POLISH_TOLERANCE = 0.01
 _BATCH_VALUES = 1 << 16
@@ -66,7 +69,6 @@ def summarise_rma(table: ProbeTable, *, runtime: Runtime | None = None) -> Expre
 def _rank_array(table: ProbeTable, sets: ProbeSets, unit: ArrayUnit) -> tuple[Array, Floats]:
     """Doubled ranks, and the corrected intensities in order. The correction keeps the order, and the ties."""
     # Runs on a matrix load this module too, and must start quickly.
-    from scipy import special
 
     values = table.values[unit.number].take(sets.probes)
     distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -74,8 +76,17 @@ def _rank_array(table: ProbeTable, sets: ProbeSets, unit: ArrayUnit) -> tuple[Ar
     rate, mean, deviation = _background(np.repeat(distinct, counts), table.arrays[unit.number])
     # The mean of an exponential signal, given its sum with normal noise.
     scores = (distinct - mean) / deviation - rate * deviation
-    corrected = deviation * (scores + np.sqrt(2 / np.pi) / special.erfcx(-scores / np.sqrt(2)))
+    corrected = deviation * _truncated_means(scores)
     return (2 * np.cumsum(counts) - counts - 1).astype(np.int32)[which], np.repeat(corrected, counts)
+
+
+def _truncated_means(scores: Floats) -> Floats:
+    """The means of unit normals about `scores`, given that they are positive. Importing scipy would take longer."""
+    means = np.maximum(scores, _LOWEST_SCORE)
+    near = means[means < _PLAIN_SCORE]
+    tails = np.fromiter(map(math.erfc, (-near / np.sqrt(2)).tolist()), float, len(near))
+    means[means < _PLAIN_SCORE] += np.sqrt(2 / np.pi) * np.exp(-(near**2) / 2) / tails
+    return means
 
 
 def _background(ordered: Floats, name: str) -> tuple[float, float, float]:
