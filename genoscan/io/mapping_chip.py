@@ -52,7 +52,7 @@ def write_cdf_units(file: BinaryIO, probes: pl.DataFrame, first_number: int) -> 
     middle = pl.col("SEQUENCE").str.slice(_MIDDLE, 1)
     for direction, strand in enumerate("fr", 1):
         for allele in "AB":
-            own = probes.filter(STRAND=strand, ALLELE=allele)
+            own = probes.filter(STRAND=strand, ALLELE=allele).sort(pl.col("ID").rle_id(), "OFFSET", maintain_order=True)
             size = own.height // count
             blocks, cells = np.zeros(count, _BLOCK), np.zeros(own.height, CELL)
             blocks["counts"], blocks["per_atom"], blocks["direction"] = (size // 2, size), 2, direction

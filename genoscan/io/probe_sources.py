@@ -12,7 +12,7 @@ from genoscan.data.intensities import Intensities
 from genoscan.data.probes import Chip
 from genoscan.data.snp_probes import AffinityModel, ProbeSource
 from genoscan.errors import InputError
-from genoscan.io.cel import are_alike, read_cel
+from genoscan.io.cel import are_alike, array_name, read_cel
 from genoscan.io.probe_tab import read_probe_tab
 from genoscan.io.probe_table import stream_probe_table
 from genoscan.io.spool import Spool, SpooledRows
@@ -30,7 +30,10 @@ class SpooledProbeTable:
         self._spool = Spool()
         self._parts: list[SpooledRows] = []
         self._levels = np.zeros(2, np.int64)
-        self.probes, self.sample_ids = stream_probe_table(path, self._keep)
+        self.probes, names = stream_probe_table(path, self._keep)
+        self.sample_ids = [array_name(name) for name in names]
+        if len(set(self.sample_ids)) < len(names):
+            raise InputError(f"{path}: two columns differ only by .CEL, and would be one array. Rename one.")
         # Scanners' intensities are in the hundreds and thousands.
         self._is_log = not self._levels[1] and 2 * self._levels[0] > self.probes.height * len(self.sample_ids)
         if self._is_log:

@@ -196,7 +196,7 @@ def test_a_model_is_refused_for_another_chip_but_not_for_a_noisy_batch(arrays):
 def test_alleles_come_from_letters_bases_or_blocks():
     table = study()[0].probes.with_columns(BLOCK=2 * (pl.col("STRAND") == "r") + (pl.col("ALLELE") == "B"))
     control = table.head(4).with_columns(SET=pl.lit("AFFX-control"), ALLELE=pl.lit(None, pl.String), BASE=None, BLOCK=0)
-    table = pl.concat([table, control], how="vertical_relaxed")
+    table = pl.concat([table, control], how="vertical_relaxed").drop("POSITION")
     expected = arrange_probes(table.drop("BLOCK"), origin="table")
     assert len(expected.probes.ids) == 300
     for other in (table.drop("ALLELE"), table.drop("BLOCK").with_columns(ALLELE="BASE")):

@@ -23,13 +23,12 @@ class ArrangedProbes:
 
 
 def arrange_probes(table: pl.DataFrame, *, origin: str) -> ArrangedProbes:
-    """SNPs keep their order. A SNP's probes of one kind go by strand and offset, and else keep theirs."""
+    """SNPs keep their order. A SNP's probes of one kind go by block, or by strand and offset, and then by row."""
     table = table.with_row_index("row").with_columns(first=pl.col("row").min().over("SET"))
     table = table.with_columns(kind=_allele(table, origin) + 2 * pl.col("IS_PM").not_().cast(pl.Int8))
     every = table.filter(pl.col("row") == pl.col("first"))["SET"]
-    table = table.drop_nulls("kind").sort(
-        "first", "kind", *(name for name in ("STRAND", "POSITION") if name in table), "row"
-    )
+    order = ["BLOCK"] if "BLOCK" in table else [name for name in ("STRAND", "POSITION") if name in table]
+    table = table.drop_nulls("kind").sort("first", "kind", *order, "row")
     snp = table["first"].rle_id().to_numpy().astype(np.int64)
     ids = table["SET"].filter(np.diff(snp, prepend=-1) > 0).alias("ID")
     counts = np.bincount(4 * snp + table["kind"].to_numpy(), minlength=4 * len(ids)).reshape(-1, 4)
