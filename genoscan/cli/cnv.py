@@ -1,10 +1,11 @@
-"""`genoscan cnv`, and its default verb."""
+"""`genoscan cnv`."""
 
 import click
 
+from genoscan.cli.cnv_detect import EXAMPLE, detect
 from genoscan.cli.options import DefaultVerbGroup
 
 
-@click.group(cls=DefaultVerbGroup)
+@click.group(cls=DefaultVerbGroup, commands=[detect], epilog=EXAMPLE)
 def cnv() -> None:
     """Call copy-number variants, and test them for association."""

@@ -13,6 +13,7 @@ import click
 from genoscan import __version__
 from genoscan.cli.assoc import assoc
 from genoscan.cli.call import call
+from genoscan.cli.cnv import cnv
 from genoscan.cli.comorbid import comorbid
 from genoscan.cli.deg import deg
 from genoscan.cli.epistasis import epistasis
@@ -28,7 +29,7 @@ BAD_INPUT, FAILURE = 2, 1
 
 @click.group(
     cls=FileListGroup,
-    commands=[assoc, epistasis, rarevar, comorbid, call, deg, merge, qc, simulate],
+    commands=[assoc, epistasis, rarevar, comorbid, call, cnv, deg, merge, qc, simulate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="genoscan")

@@ -13,7 +13,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Options = dict[str, Any]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_TAKE_SEVERAL = ("--bfile", "--vcf", "--validate-bfile", "--validate-vcf", "--cel", "--summary")
+_TAKE_SEVERAL = ("--bfile", "--vcf", "--validate-bfile", "--validate-vcf", "--cel", "--summary", "--signal")
 
 
 class Number(click.FloatRange):

@@ -7,6 +7,7 @@ import click
 from genoscan.cli.options import MINOR_FREQUENCY, RATE, DefaultVerbGroup, Number, Options, run_options, setting
 from genoscan.cli.run import Run, start_run
 from genoscan.cli.simulate_arrays import arrays
+from genoscan.cli.simulate_cnv import simulate_cnv
 from genoscan.cli.simulate_comorbid import simulate_comorbid
 from genoscan.cli.simulate_expression import expression
 
@@ -79,6 +80,7 @@ def exome(**options: Any) -> None:
 
 simulate.add_command(arrays)
 simulate.add_command(expression)
+simulate.add_command(simulate_cnv)
 
 
 simulate.add_command(simulate_comorbid)

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -133,6 +133,7 @@ class ByteStream:
         return InputError(f"{self._path}: the compressed data are damaged or cut short. Copy the file again.")
 
 
+<<<<<<< HEAD
 def compress(data: bytes) -> bytes:
     """BGZF blocks, at the fastest level. A file ends with EOF_BLOCK."""
     blocks = []
@@ -141,6 +142,18 @@ def compress(data: bytes) -> bytes:
         rest = deflate.gzip_compress(data[start : start + _WRITTEN_BYTES], 1)[10:]
         blocks += [EOF_BLOCK[:16], (_HEADER_BYTES + len(rest) - 1).to_bytes(2, "little"), bytes(rest)]
     return b"".join(blocks)
+=======
+def write_bgzf(file: BinaryIO, parts: Iterable[bytes]) -> None:
+    # This leaves room for data that do not compress.
+    room, held = _MAX_BLOCK_BYTES - 256, bytearray()
+    for part in chain(parts, [None]):
+        held += part or b""
+        while len(held) >= room or (held and part is None):
+            member = deflate.gzip_compress(held[:room], 4)[10:]
+            file.write(_EOF_BLOCK[:16] + (_HEADER_BYTES + len(member) - 1).to_bytes(2, "little") + member)
+            del held[:room]
+    file.write(_EOF_BLOCK)
+>>>>>>> c5f30b3 (Call copy-number variants with a hidden Markov model)
 
 
 def _is_block(header: bytes) -> bool:

@@ -15,12 +15,11 @@ from isal import igzip, isal_zlib
 
 from genoscan.errors import InputError
 from genoscan.io.results import unescape
-from genoscan.io.tables import MAX_LINE
+from genoscan.io.tables import HEADER_REMEDY, MAX_LINE, ROW_REMEDY
 
 PIECE_BYTES = 16 << 20
 _PREAMBLE_LINES = 1_000
 _MISSING = ["", "na", "nan", "-nan", ".", "n/a", "#n/a", "<na>", "null", "-", "---"]
-_ROW_REMEDY = "Write NA for a missing value, use a decimal point, and check that the file is not cut short."
 
 
 def column_key(name: str) -> str:
@@ -49,11 +48,12 @@ class LargeTable:
 
     def pieces(self, texts: Mapping[str, int], numbers: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         """The columns at the given places, renamed. Text is trimmed; numbers are Float32, null or NaN if missing."""
-        line = len(self.preamble) + 2
-        with _open(self.path) as file:
+        # Each piece costs some time for every column.
+        line, size = len(self.preamble) + 2, PIECE_BYTES * (1 + len(self.names) // 4_000)
+        with open_text(self.path) as file:
             for _ in range(line - 1):
                 file.readline()
-            while text := file.read(PIECE_BYTES) + file.readline(MAX_LINE):
+            while text := file.read(size) + file.readline(MAX_LINE):
                 # Without its line end, a last row that was cut short shows only by its missing cells.
                 piece = self._parse_tidy(text, texts, numbers) if text.endswith("\n") else None
                 if piece is None:
@@ -96,8 +96,9 @@ class LargeTable:
             if not any(map(str.strip, cells)):
                 continue
             if len(cells) < width or "".join(cells[width:]).strip():
+                remedy = HEADER_REMEDY if line == len(self.preamble) + 2 else ROW_REMEDY
                 raise InputError(
-                    f"{self.path}, line {line}: found {len(cells):,} cells under a header of {width:,}. {_ROW_REMEDY}"
+                    f"{self.path}, line {line}: found {len(cells):,} cells under a header of {width:,}. {remedy}"
                 )
             rows.append("\0".join(cells[:width]))
             lines.append(line)
@@ -110,7 +111,7 @@ class LargeTable:
                 row = words.arg_true()[0]
                 raise InputError(
                     f"{self.path}, line {lines[row]}: {self.names[place]} is {written[row][:40]!r}, "
-                    f"not a number. {_ROW_REMEDY}"
+                    f"not a number. {ROW_REMEDY}"
                 )
         return pl.DataFrame(columns)
 
@@ -124,7 +125,7 @@ def open_large_table(path: Path) -> LargeTable:
     """Reads as far as the header: the first line that is not blank, a comment, or part of a [Header] block."""
     preamble: list[str] = []
     in_block = False
-    with _open(path) as file:
+    with open_text(path) as file:
         while len(preamble) < _PREAMBLE_LINES and (line := file.readline(MAX_LINE)):
             bare = line.strip('\t\n ,;"').lower()
             if bare and not in_block and not bare.startswith(("##", "#%", "sep=", "[header]", "[data]")):
@@ -147,7 +148,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path) -> Iterator[TextIO]:
     with path.open("rb") as file:
         stream = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:

@@ -23,8 +23,8 @@ _WHITE_SPACE = " "
 # A row is held as one string, with a character that `read_text` refuses between its cells.
 _JOINT = "\0"
 _CONTENT = re.compile(r"[^\s\0]")
-_HEADER_REMEDY = "Remove any title above the header, name every column, and use no decimal or thousands commas."
-_ROW_REMEDY = "Write NA for a missing value, use a decimal point, and check that the file is not cut short."
+HEADER_REMEDY = "Remove any title above the header, name every column, and use no decimal or thousands commas."
+ROW_REMEDY = "Write NA for a missing value, use a decimal point, and check that the file is not cut short."
 
 Rows = Iterator[tuple[int, str]]
 
@@ -70,11 +70,11 @@ def read_table(path: Path, *, leading: int | None = None, metadata: re.Pattern[s
             first += _JOINT
         elif _lacks_row_names_column(first, separator, is_quoted='"' in text, is_ragged=leading is not None):
             first = _JOINT + first
-    first_row = _fit(first, width, leading, f"{path}, line {first_line}", _HEADER_REMEDY).split(_JOINT)
+    first_row = _fit(first, width, leading, f"{path}, line {first_line}", HEADER_REMEDY).split(_JOINT)
     parts, lines = [pl.Series(dtype=pl.String)], []
     while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
         fitted = [
-            row if row.count(_JOINT) == width - 1 else _fit(row, width, leading, f"{path}, line {line}", _ROW_REMEDY)
+            row if row.count(_JOINT) == width - 1 else _fit(row, width, leading, f"{path}, line {line}", ROW_REMEDY)
             for line, row in batch
         ]
         parts.append(pl.Series(fitted))

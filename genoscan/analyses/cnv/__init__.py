@@ -1,0 +1,1 @@
+"""Copy-number calls, and their association with traits."""
