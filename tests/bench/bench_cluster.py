@@ -10,9 +10,8 @@ def cluster_shards():
     scan = f"{GENOSCAN} epistasis --bfile {cohort(2002, 40_000)} --threads 1 --out out"
     seconds = [run_once(f"{scan} --parallel {number} 4").seconds for number in (1, 2, 3, 4)]
     spread = max(seconds) / min(seconds) - 1
-    print(
-        f"| Four shards of a scan, 2,002 x 40,000 | {min(seconds):.2f} to {max(seconds):.2f} s | | | | {spread:.0%} apart | 10% |"
-    )
+    times = f"{min(seconds):.2f} to {max(seconds):.2f} s"
+    print(f"| Four shards of a scan, 2,002 x 40,000 | {times} | | | | {spread:.0%} apart | 10% |")
 
 
 @benchmark
@@ -22,6 +21,5 @@ def cluster_workers():
         with tempfile.TemporaryDirectory() as folder, dask_cluster(Path(folder) / "dask", workers) as (address, _):
             seconds.append(run_once(f"{scan} --scheduler {address}").seconds)
     one, two = seconds
-    print(
-        f"| Scan, 2,002 x 100,000, two Dask workers | {two:.1f} s | | one worker {one:.1f} s | | {one / two:.2f}x | 1.8x |"
-    )
+    work = "Scan, 2,002 x 100,000, two Dask workers"
+    print(f"| {work} | {two:.1f} s | | one worker {one:.1f} s | | {one / two:.2f}x | 1.8x |")
