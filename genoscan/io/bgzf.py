@@ -133,7 +133,6 @@ class ByteStream:
         return InputError(f"{self._path}: the compressed data are damaged or cut short. Copy the file again.")
 
 
-<<<<<<< HEAD
 def compress(data: bytes) -> bytes:
     """BGZF blocks, at the fastest level. A file ends with EOF_BLOCK."""
     blocks = []
@@ -142,18 +141,17 @@ def compress(data: bytes) -> bytes:
         rest = deflate.gzip_compress(data[start : start + _WRITTEN_BYTES], 1)[10:]
         blocks += [EOF_BLOCK[:16], (_HEADER_BYTES + len(rest) - 1).to_bytes(2, "little"), bytes(rest)]
     return b"".join(blocks)
-=======
+
+
 def write_bgzf(file: BinaryIO, parts: Iterable[bytes]) -> None:
-    # This leaves room for data that do not compress.
-    room, held = _MAX_BLOCK_BYTES - 256, bytearray()
-    for part in chain(parts, [None]):
-        held += part or b""
-        while len(held) >= room or (held and part is None):
-            member = deflate.gzip_compress(held[:room], 4)[10:]
-            file.write(_EOF_BLOCK[:16] + (_HEADER_BYTES + len(member) - 1).to_bytes(2, "little") + member)
-            del held[:room]
-    file.write(_EOF_BLOCK)
->>>>>>> c5f30b3 (Call copy-number variants with a hidden Markov model)
+    """A whole file, from parts that may be much smaller than a block."""
+    held = bytearray()
+    for part in parts:
+        held += part
+        if len(held) >= _UNIT_BYTES:
+            file.write(compress(bytes(held)))
+            held.clear()
+    file.write(compress(bytes(held)) + EOF_BLOCK)
 
 
 def _is_block(header: bytes) -> bool:
