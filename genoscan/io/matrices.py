@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from genoscan.io.results import TableWriter
+from genoscan.io.results import TableWriter, escape
 from genoscan.runtime.arrays import Array
 
 
@@ -16,5 +16,6 @@ def write_header(file: BinaryIO, names: Sequence[str]) -> None:
 def write_rows(file: BinaryIO, labels: pl.DataFrame, values: Array) -> None:
     """The numbers stay in one column until they are text, since a frame costs time for each column."""
     numbers = pl.Series(values.ravel()).cast(pl.String).reshape(values.shape).arr.join("\t")
+    labels = labels.with_columns(escape(pl.col(pl.String)))
     text = labels.with_columns(numbers).write_csv(separator="\t", include_header=False, quote_style="never")
     file.write(text.encode())
