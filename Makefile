@@ -52,4 +52,5 @@ testdata: setup
 	rm testdata/chips.deg.tsv
 	$(BIN)/genoscan simulate arrays --samples 40 --variants 500 --x-variants 80 --chromosomes 2 --out testdata/arrays
 	$(BIN)/genoscan simulate cnv --samples 60 --markers 900 --chromosomes 2 --variants 1 --effect 2.5 --out testdata/cnv
+	$(BIN)/genoscan simulate mlpa --out testdata/mlpa
 	rm testdata/*.log

@@ -10,6 +10,7 @@ from genoscan.cli.simulate_arrays import arrays
 from genoscan.cli.simulate_cnv import simulate_cnv
 from genoscan.cli.simulate_comorbid import simulate_comorbid
 from genoscan.cli.simulate_expression import expression
+from genoscan.cli.simulate_mlpa import mlpa
 
 if TYPE_CHECKING:
     from genoscan.simulate.cohort import SimulatedCohort
@@ -80,6 +81,7 @@ def exome(**options: Any) -> None:
 
 simulate.add_command(arrays)
 simulate.add_command(expression)
+simulate.add_command(mlpa)
 simulate.add_command(simulate_cnv)
 
 

@@ -69,20 +69,36 @@ def _read_filters(options: Options, samples: Samples) -> Filters:
 
 
 def _read_variables(options: Options, samples: Samples, fam_trait: TextColumn) -> tuple[list[Trait], list[Covariate]]:
-    coding = Coding(**_fields_of(Coding, options))
-    phenotypes = SampleTable(options["pheno"], samples, "PHENO") if options["pheno"] else None
-    covariates = [parse_covariate(column, coding) for column in _covariate_columns(options, samples, phenotypes)]
+    if options["pheno"]:
+        return read_table_variables(options, samples, SampleTable(options["pheno"], samples, "PHENO"))
+    covariates = _parse_covariates(_covariate_columns(options, samples, None), read_coding(options))
+    if any(name.upper() != "PHENO1" for name in options["pheno_name"]):
+        raise InputError("--pheno-name chooses columns of --pheno, which was not given.")
+    trait = parse_trait(fam_trait, read_coding(options), in_fam=True)
+    if np.isnan(trait.values).all():
+        raise InputError(f"{fam_trait.path}: every trait value is missing. Give the traits with --pheno.")
+    return [trait], covariates
+
+
+def read_coding(options: Options) -> Coding:
+    return Coding(**_fields_of(Coding, options))
+
+
+def _parse_covariates(columns: list[TextColumn], coding: Coding) -> list[Covariate]:
+    covariates = [parse_covariate(column, coding) for column in columns]
     if unknown := {name.casefold() for name in coding.categorical} - {column.name.casefold() for column in covariates}:
         raise InputError(f"--categorical names {', '.join(sorted(unknown))}, which is not among the covariates.")
     if covariates:
         log.info("Covariates: %s.", ", ".join(column.name for column in covariates))
-    if phenotypes is None:
-        if any(name.upper() != "PHENO1" for name in options["pheno_name"]):
-            raise InputError("--pheno-name chooses columns of --pheno, which was not given.")
-        trait = parse_trait(fam_trait, coding, in_fam=True)
-        if np.isnan(trait.values).all():
-            raise InputError(f"{fam_trait.path}: every trait value is missing. Give the traits with --pheno.")
-        return [trait], covariates
+    return covariates
+
+
+def read_table_variables(
+    options: Options, samples: Samples, phenotypes: SampleTable, covariate_columns: list[TextColumn] | None = None
+) -> tuple[list[Trait], list[Covariate]]:
+    """The traits in `phenotypes`, and the covariates that the options name, unless their columns are given."""
+    coding = read_coding(options)
+    covariates = _parse_covariates(covariate_columns or _covariate_columns(options, samples, phenotypes), coding)
     columns = phenotypes.columns(options["pheno_name"])
     if not options["pheno_name"] and options.get("covar") in (None, options["pheno"]):
         columns = [column for column in columns if all(column.cells.name != other.name for other in covariates)]

@@ -133,6 +133,11 @@ def open_large_table(path: Path) -> LargeTable:
                 names = [name.strip() for name in _cells(line.rstrip("\n"), separator)]
                 while not names[-1]:
                     names.pop()
+                # R's write.table quotes its row names, and gives them no header.
+                below = file.readline(MAX_LINE).rstrip("\n")
+                is_wider = len(_cells(below.rstrip(separator), separator)) == len(names) + 1
+                if is_wider and below.startswith('"') and separator in "\t ":
+                    names.insert(0, "")
                 return LargeTable(path, tuple(preamble), tuple(names), separator)
             in_block = (in_block or bare == "[header]") and bare != "[data]"
             preamble.append(line.rstrip("\n"))

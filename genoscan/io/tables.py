@@ -49,6 +49,10 @@ class Table:
             trimmed.append([wanted[f"field_{place}"] for place in places])
         return [pl.concat(parts) for parts in zip(*trimmed, strict=True)]
 
+    def cells(self, start: int, count: int) -> pl.Series:
+        """Every cell of some rows, untrimmed, one row after another. Far faster than `columns` for thousands."""
+        return self.rows.slice(start, count).str.split(_JOINT).explode()
+
     def with_first_row_as_data(self) -> "Table":
         rows = pl.concat([pl.Series([_JOINT.join(self.first_row)]), self.rows])
         return Table(self.path, self.first_row, 0, rows, pl.concat([pl.Series([self.first_line]), self.lines]))
