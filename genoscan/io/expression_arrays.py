@@ -100,6 +100,9 @@ def _read_layout(cdf: Path | None, sequences: Path | None) -> tuple[Chip | None,
     listed = read_probe_tab(sequences, skipped=_UNUSED)
     refuse_genotyping(listed, sequences)
     probes = listed.select("SET", "X", "Y", "IS_PM", "SEQUENCE").filter("IS_PM")
+    # Cells are much quicker to compare than names, and seldom repeat.
+    if (np.diff(np.sort(probes["X"].to_numpy() + (probes["Y"].to_numpy().astype(np.int64) << 32))) > 0).all():
+        return None, probes
     distinct = probes.unique(["SET", "X", "Y"], keep="first", maintain_order=True)
     log_dropped(len(probes) - len(distinct), "probe", f"listed twice in {sequences}")
     return None, distinct

@@ -29,10 +29,10 @@ def find_probe_columns(table: LargeTable) -> dict[str, int]:
 
 
 def describe_probes(texts: list[pl.DataFrame], path: Path) -> pl.DataFrame:
-    """A checked table of probes, from pieces of its text. Without a type, all probes are perfect matches."""
+    """A checked table of probes, from pieces as read. Without a type, all probes are perfect matches."""
     if not texts:
         raise InputError(f"{path}: the file lists no probes. Is it cut short?")
-    probes = pl.DataFrame([_converted(column.fill_null(""), path) for column in pl.concat(texts, rechunk=True)])
+    probes = pl.DataFrame([_converted(column, path) for column in pl.concat(texts, rechunk=True)])
     return probes if "IS_PM" in probes.columns else probes.with_columns(IS_PM=True)
 
 
@@ -40,7 +40,7 @@ def _converted(text: pl.Series, path: Path) -> pl.Series:
     def require(is_good: pl.Series, expected: str) -> None:
         if len(bad := (~is_good.fill_null(value=False)).arg_true()):
             raise InputError(
-                f"{path}, probe row {bad[0] + 1:,}: found {text[bad[0]][:40]!r}, not {expected}. "
+                f"{path}, probe row {bad[0] + 1:,}: found {str(text[bad[0]] or '')[:40]!r}, not {expected}. "
                 "Correct or remove the row."
             )
 
@@ -50,14 +50,18 @@ def _converted(text: pl.Series, path: Path) -> pl.Series:
             return text
         case "X" | "Y" | "BLOCK":
             numbers = text.cast(pl.Int32, strict=False)
-            require(numbers >= 0, f"a whole number from 0 for {text.name}")
+            require(
+                (numbers >= 0) & (numbers == text.cast(pl.Float64, strict=False)),
+                f"a whole number from 0 for {text.name}",
+            )
             return numbers
         case "POSITION":
             return text.cast(pl.Int32, strict=False)
         case "SEQUENCE":
-            bases = text.str.to_uppercase()
-            require(bases.str.contains(f"^[ACGT]{{{PROBE_LENGTH}}}$"), f"{PROBE_LENGTH} of A, C, G and T")
-            return bases
+            if not text.str.contains(pattern := f"^[ACGT]{{{PROBE_LENGTH}}}$").fill_null(value=False).all():
+                text = text.str.to_uppercase()
+                require(text.str.contains(pattern), f"{PROBE_LENGTH} of A, C, G and T")
+            return text
         case "ALLELE":
             return text.str.to_uppercase().replace(["", "NA", "-", "---", "."], None)
         case "IS_PM":
@@ -66,4 +70,4 @@ def _converted(text: pl.Series, path: Path) -> pl.Series:
         case "STRAND":
             return text.str.to_lowercase().replace_strict(_STRANDS, default=None, return_dtype=pl.String)
     kinds = {kind: kind for kind in ("expression", "genotyping")}
-    return text.str.to_lowercase().replace_strict(kinds, default="other")
+    return text.fill_null("").str.to_lowercase().replace_strict(kinds, default="other")

@@ -30,6 +30,11 @@ def read_probe_tab(path: Path, *, skipped: Collection[str] = ()) -> pl.DataFrame
                 f"{path}, line {len(table.preamble) + 1}: there is no column {lacking[0]!r}. "
                 "Give the chip's probe_tab file, not its FASTA or annotation file."
             )
-    places = {name: place for name, place in places.items() if name not in skipped}
-    pieces = [pl.DataFrame({name: [first[place]] for name, place in places.items()})] if lacks_header else []
-    return describe_probes([*pieces, *table.pieces(places, {})], path)
+    numbers = {name: places.pop(name) for name in "XY"}
+    texts = {name: place for name, place in places.items() if name not in skipped}
+    pieces = list(table.pieces(texts, numbers))
+    if lacks_header:
+        row = pl.DataFrame({name: [first[place]] for name, place in (texts | numbers).items()})
+        pieces.insert(0, row.with_columns(pl.col("X", "Y").cast(pl.Float32, strict=False)))
+    probes = describe_probes(pieces, path)
+    return probes.select("SET", "X", "Y", pl.exclude("SET", "X", "Y"))

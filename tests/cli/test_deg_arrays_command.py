@@ -65,6 +65,12 @@ def test_other_forms_of_the_files_give_the_same(prefix, tmp_path):
     )
 
 
+def test_probes_listed_twice_count_once(prefix, tmp_path):
+    lines = PROBE_TAB.read_text().splitlines(keepends=True)
+    (tmp_path / "twice").write_text("".join(lines + lines[1:40]))
+    assert_same_tests(streamed("--cel", FOLDER, "--probe-seqs", tmp_path / "twice", *DESIGN), prefix)
+
+
 def test_a_probe_table_gives_the_same(prefix, tmp_path):
     probes = read_probe_tab(PROBE_TAB)
     scans = {path.name: (scan := read_cel(path)).means[scan.chip.cells(probes, "")] for path in CELS}

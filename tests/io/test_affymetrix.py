@@ -116,6 +116,8 @@ def test_probe_tab_layouts(saved):
     assert read_probe_tab(saved("\ufeff" + PROBE_TAB.replace("\t", ";").replace("\n", "\r\n\r\n"))).rows() == expected
     mapping = read_probe_tab(saved(f"SNP_1\t1\t2\t-4\t{BASES}\tr\tPM\tC\nSNP_1\t1\t3\t0\t{BASES}\tf\tMM\tG\n"))
     assert mapping.rows() == [("SNP_1", 1, 2, -4, BASES, "r", True, "C"), ("SNP_1", 1, 3, 0, BASES, "f", False, "G")]
+    with pytest.raises(InputError, match=r"row 1.*whole number"):
+        read_probe_tab(saved(PROBE_TAB.replace("\t4\t", "\t4.5\t")))
     with pytest.raises(InputError, match=r"row 2.*25 of A, C, G and T"):
         read_probe_tab(saved(PROBE_TAB[:-3]))
 
