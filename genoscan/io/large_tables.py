@@ -54,6 +54,9 @@ class LargeTable:
             for _ in range(line - 1):
                 file.readline()
             while text := file.read(size) + file.readline(MAX_LINE):
+                if "\0" in text:
+                    nul_line = line + text.count("\n", 0, text.index("\0"))
+                    raise InputError(f"{self.path}, line {nul_line}: this is not text. Is the file damaged?")
                 # Without its line end, a last row that was cut short shows only by its missing cells.
                 piece = self._parse_tidy(text, texts, numbers) if text.endswith("\n") else None
                 if piece is None:
@@ -61,8 +64,11 @@ class LargeTable:
                 else:
                     lines = piece.height
                 line += lines
+                # Tidying names takes longer than parsing, and few files need it.
+                if not text.isascii() or any(mark in text for mark in " \t'" if mark != self.separator):
+                    piece = piece.with_columns(unescape(pl.col(name).str.strip_chars()) for name in texts)
                 if piece.height:
-                    yield piece.with_columns(unescape(pl.col(name).str.strip_chars()) for name in texts)
+                    yield piece
 
     def _parse_tidy(self, text: str, texts: Mapping[str, int], numbers: Mapping[str, int]) -> pl.DataFrame | None:
         """None unless every line is a whole row of plain values."""

@@ -121,6 +121,8 @@ class SignalFiles:
     def _adopt(self, described: pl.DataFrame, table: LargeTable) -> None:
         if not self.markers.height:
             cells = described.with_row_index("line", len(table.preamble) + 2)
+            # pandas writes chromosome 1 as 1.0 in a column with gaps.
+            cells = cells.with_columns(pl.col("^CHROM$").str.strip_suffix(".0"))
             self.markers = tidy_markers(cells, table.path).select("ID", "CHROM", "POS").rechunk()
 
     def _align(self, described: pl.DataFrame, path: Path) -> _Alignment:

@@ -2,6 +2,8 @@ import os
 import shlex
 from pathlib import Path
 
+import polars as pl
+
 from tests.bench.harness import FOLDER, GENOSCAN, THREADS, benchmark, measure, run_once
 
 # A built copy of PennCNV's source tree.
@@ -16,10 +18,12 @@ def penncnv_seconds(folder, samples):
         home, processes = Path(PENNCNV).absolute(), []
         for process in range(THREADS):
             files = [f"{folder}/signals/s.S{number + 1}.signal.tsv" for number in range(process, count, THREADS)]
-            model = ["-hmm", f"{home}/lib/hhall.hmm", "-pfb", f"{folder}/s.markers.tsv"]
+            model = ["-hmm", f"{home}/lib/hhall.hmm", "-pfb", f"{folder}/s.pfb"]
             processes.append(shlex.join(["perl", f"{home}/detect_cnv.pl", "-test", *model, *files]))
         return run_once(shlex.join(["sh", "-c", " & ".join(processes) + " && wait"])).seconds
 
+    markers = pl.read_csv(FOLDER / folder / "s.markers.tsv", separator="\t", infer_schema=False)
+    markers.drop("GC").write_csv(FOLDER / folder / "s.pfb", separator="\t")
     one, two = seconds(THREADS), seconds(PEER_SAMPLES)
     return one + (two - one) * (samples / THREADS - 1)
 

@@ -59,7 +59,9 @@ def test_shards_give_the_same_bytes(out, tmp_path):
 def test_every_layout_gives_the_same_signals(tmp_path, monkeypatch):
     monkeypatch.setattr(large_tables, "PIECE_BYTES", 20_000)
     (tmp_path / "split").mkdir()
-    WIDE.write_csv(tmp_path / "wide.csv", separator=";", quote_style="always")
+    WIDE.with_columns(pl.col("Chr") + ".0", pl.col("Name") + " ").write_csv(
+        tmp_path / "wide.csv", separator=";", quote_style="always"
+    )
     long = []
     for number in (1, 2, 3):
         own = WIDE.select("Name", "Chr", "Position", pl.col(f"^S{number}\\..*$"))
@@ -70,6 +72,7 @@ def test_every_layout_gives_the_same_signals(tmp_path, monkeypatch):
     for name in ("wide.csv", "split", "report"):
         source = SignalFiles([tmp_path / name])
         assert source.ids == ["S1", "S2", "S3"] and source.markers["POS"].equals(WIDE["Position"].cast(int))
+        assert source.markers.select("ID", "CHROM").rows() == WIDE.select("Name", "Chr").rows()
         signals = [values for sample in range(3) for values in (source.read(sample).lrr, source.read(sample).baf)]
         np.testing.assert_array_equal(np.transpose(signals), WIDE[:, 3:].cast(pl.Float32))
 
@@ -96,6 +99,14 @@ def test_positions_come_from_another_file_or_are_asked_for(tmp_path):
     WIDE.drop("Chr", "Position").write_csv(path := tmp_path / "bare.csv")
     assert "--markers" in error_of("cnv", "--signal", path, "--out", "-")
     assert "S1\t" in genoscan("cnv", "--signal", path, "--pfb", MARKERS, "--gc", MARKERS, "--out", "-").stdout
+
+
+@pytest.mark.parametrize(("contig", "rows"), [("1", 1), ("X", 60), ("Y", 30), ("XY", 30)])
+def test_a_few_markers_give_empty_results(tmp_path, contig, rows):
+    WIDE.tail(rows).with_columns(Chr=pl.lit(contig)).write_csv(tmp_path / "few.csv")
+    assert "RuntimeWarning" not in genoscan("cnv", "--signal", tmp_path / "few.csv", "--out", tmp_path / "out").stderr
+    assert read_result(tmp_path / "out.cnv.tsv").shape == (0, 13)
+    assert len(pysam.VariantFile(tmp_path / "out.cnv.vcf.gz").header.samples) == 3
 
 
 def test_gc_content_equals_a_plain_count(tmp_path, monkeypatch):
