@@ -89,8 +89,8 @@ def test_held_out_effects_equal_statsmodels():
     held, well = tables.scores["HELD_OUT"].to_numpy() == 1, ~status.any(axis=0)
     assert held.sum() == 1200 and tables.test["CASE_CT"][0] == (~well & ~held).sum()
 
-    def fit(cases, *terms):
-        rows = held & (cases | well)
+    def fit(cases, *terms, against=well):
+        rows = held & (cases | against)
         design = sm.add_constant(np.array([age, *terms], float).T)[rows]
         full, null = (sm.Logit(cases[rows], x).fit(disp=0) for x in (design, design[:, :-1]))
         return full.params[-1], full.bse[-1], stats.chi2.sf(2 * (full.llf - null.llf), 1)
@@ -101,7 +101,7 @@ def test_held_out_effects_equal_statsmodels():
     main = tables.follow_up.filter(TRAIT="A", TERM="v2=A/B;B/B").select("BETA", "SE", "P").row(0)
     np.testing.assert_allclose(main, fit(status[0] == 1, first, second), rtol=1e-4)
     a, b = (fit((row == 1) & (status.sum(axis=0) == 1), counts[0]) for row in status)
-    wholes = [fit(row == 1, counts[0])[2] for row in status]
+    wholes = [fit(row == 1, counts[0], against=side)[2] for row in status for side in (well, row == 0)]
     found = tables.loci.select("BETA_A", "SE_B", "P_SHARED").row(0)
     np.testing.assert_allclose(found, (a[0], b[1], max(a[2], b[2], *wholes)), rtol=1e-4)
 
@@ -154,6 +154,32 @@ def test_case_series_with_common_controls():
     tables = run(counts, status, permutations=19)
     assert roles(tables) == {"v1": "shared", "v2": "A", "v3": "B"} and tables.scores.height == 2499
     assert tables.test.select("P", "NOTE").rows() == [(0.05, None), (None, "NOT_APPLICABLE")]
+
+
+def case_series(status, random):
+    """A person with both diseases is in one series, and nobody's other disease is known."""
+    first = status[0] & (~status[1] | (random.random(status.shape[1]) < 0.5))
+    return np.where(status.any(axis=0), np.where([first, ~first], 1.0, np.nan), 0.0)
+
+
+@pytest.mark.parametrize("spread", [0.0, 2.0])
+def test_screened_controls_do_not_make_a_locus_shared(spread):
+    random = np.random.default_rng(8)
+    counts = random.binomial(2, 0.4, (3, 30_000)).astype(float)
+    risk = 0.6 * counts[0] + 1.2 * counts[1:] + spread * random.normal(size=30_000) - 2.8
+    status = random.logistic(size=(2, 30_000)) < risk
+    for coded in (status.astype(float), case_series(status, random)):
+        tables = run(counts, coded, hold_out=0.5, max_steps=4, folds=3)
+        assert roles(tables) == {"v1": "shared", "v2": "A", "v3": "B"}
+        assert tables.loci["P_SHARED"][0] < 1e-6 and tables.loci["P_SHARED"][1:].min() > 0.01
+
+
+def test_a_locus_that_one_search_missed_is_still_shared():
+    random = np.random.default_rng(9)
+    counts = random.binomial(2, 0.4, (2, 4000)).astype(float)
+    status = random.logistic(size=(2, 4000)) < 0.6 * counts[0] + [[0], [1.5]] * counts[1] - 3
+    loci = run(counts, status, max_steps=1).loci
+    assert loci.select("ID", "ROLE", "FREQUENCY_B").rows() == [("v1", "shared", 0.0), ("v2", "B", 1.0)]
 
 
 def test_three_diseases():

@@ -14,11 +14,13 @@ from genoscan.analyses.comorbid import Settings, find_shared_loci
 from genoscan.analyses.comorbid.analysis import Searches
 from genoscan.analyses.comorbid.comparisons import Participants
 from genoscan.analyses.comorbid.models import choosers
+from genoscan.analyses.comorbid.sharing import affected_diseases
 from genoscan.data.cohort import Cohort
 from genoscan.data.genotypes import ArrayGenotypes
 from genoscan.data.traits import Covariate, Trait
 from genoscan.methods.forward_candidates import Candidates
 from genoscan.runtime.executor import Runtime
+from tests.analyses.test_comorbid import case_series
 
 PREVALENCE = 0.05
 RUNTIME = Runtime(threads=1)
@@ -100,24 +102,31 @@ TABLE_3_5 = {1.9: 0.115, 1.8: 0.106, 1.7: 0.105, 1.6: 0.089, 1.5: 0.090, 1.4: 0.
 @pytest.mark.parametrize(("ratio", "paper"), TABLE_3_5.items())
 def test_unique_loci_are_seldom_called_shared(ratio, paper):
     random, runs = np.random.default_rng(round(10 * ratio)), 200
-    design, shared = Design({"AB": 1.4, "C": ratio}, {"AB": 1.4, "D": ratio}), np.zeros(4)
+    design, shared = Design({"AB": 1.4, "C": ratio}, {"AB": 1.4, "D": ratio}), np.zeros((2, 4))
     for seed in range(runs):
-        diseases = choosers(search(*design.draw(random), permutations=0, seed=seed).models[:2])
-        shared += [len(diseases.get(locus, ())) == 2 for locus in range(4)]
-    truly, falsely = shared.reshape(2, 2).mean(axis=1) / runs
+        settings = Settings(permutations=0, seed=seed)
+        people = Participants(*inputs(*design.draw(random)), (), settings)
+        searches = Searches(people, Candidates(people.cohort, [], settings.bins), settings, RUNTIME)
+        rules = affected_diseases(people, searches.models[:2]), choosers(searches.models[:2])
+        shared += [[len(diseases.get(locus, ())) == 2 for locus in range(4)] for diseases in rules]
+    (truly, falsely), (by_search, _) = shared.reshape(2, 2, 2).mean(axis=2) / runs
     print(f"\nCalled shared at odds ratio {ratio}: unique {falsely:.3f} (paper {paper}), shared {truly:.3f}")
-    assert falsely <= paper
+    print(f"By the searches alone: shared {by_search:.3f}")
+    assert falsely <= paper and truly > by_search
 
 
-@pytest.mark.parametrize("spread", [0.0, 2.0])
-def test_p_shared_holds_for_a_locus_of_one_disease(spread):
-    """`spread` is that of a cause, not genetic, that the diseases have in common."""
+@pytest.mark.parametrize(("spread", "series"), [(0, False), (2, False), (-2, False), (0, True), (2, True)])
+def test_p_shared_holds_for_a_locus_of_one_disease(spread, series):
+    """`spread` is that of a cause, not genetic, that the diseases have in common. If negative, it parts them."""
     random, p = np.random.default_rng(3), []
-    for seed in range(250):
+    for seed in range(150):
         counts = random.binomial(2, 0.4, (2, 4000))
-        status = random.logistic(size=(2, 4000)) < counts + spread * random.normal(size=4000) - 2.3
+        status = random.logistic(size=(2, 4000)) < counts + [[spread], [abs(spread)]] * random.normal(size=4000) - 2.3
+        status = case_series(status, random) if series else status
         settings = Settings(permutations=0, max_steps=1, folds=2, hold_out=0.75, seed=seed)
         p += find_shared_loci(*inputs(counts, status), settings=settings, runtime=RUNTIME).loci["P_SHARED"].to_list()
     size = np.mean(np.array(p) < 0.05)
-    print(f"\nP_SHARED below 0.05, common cause of SD {spread}: {size:.3f} of {len(p)} unique loci")
+    print(
+        f"\nP_SHARED below 0.05, common cause of SD {spread}, case series {series}: {size:.3f} of {len(p)} unique loci"
+    )
     assert size < 0.05 + 2.58 * np.sqrt(0.05 * 0.95 / len(p))

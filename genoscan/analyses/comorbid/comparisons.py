@@ -73,6 +73,7 @@ class Participants:
     """`used` flags the given cohort's cases and controls, and everything else covers only those.
 
     `ill` is (diseases, samples), and is False also where a case's status for another disease is unknown.
+    `alone` is the same without the people known to have several diseases.
     """
 
     def __init__(
@@ -91,6 +92,7 @@ class Participants:
         self.used = complete_cases(cohort.samples, either, covariates)
         self.cohort, self.status = cohort.with_samples(self.used), status[:, self.used]
         self.ill: Mask = self.status == 1
+        self.alone: Mask = self.ill & (self.ill.sum(axis=0) == 1)
         self.controls = well[self.used]
         self.basis = autosomal_design(self.used, covariates, either.name).basis
         samples = self.cohort.samples

@@ -28,10 +28,22 @@ class Effect(NamedTuple):
     note: str | None = None
 
 
-def fit_effect(people: Participants, cases: Mask, term: Floats, others: Sequence[Floats] = ()) -> Effect:
-    """The term's log odds ratio for `cases` against the controls, beside the covariates and the `others`."""
-    independent = not people.searched.all()
-    rows = (cases | people.controls) & (people.searched != independent) & ~np.isnan([term, *others]).any(axis=0)
+def fit_effect(
+    people: Participants,
+    cases: Mask,
+    term: Floats,
+    others: Sequence[Floats] = (),
+    *,
+    against: Mask | None = None,
+    searched: bool = False,
+) -> Effect:
+    """The term's log odds ratio for `cases`, by default against the controls, beside the covariates and the `others`.
+
+    It is fitted in the held-out samples, unless there are none or the `searched` ones are asked for.
+    """
+    independent = not (searched or people.searched.all())
+    compared = cases | (people.controls if against is None else against)
+    rows = compared & (people.searched != independent) & ~np.isnan([term, *others]).any(axis=0)
     count = int(rows.sum())
     if cases[rows].all() or not cases[rows].any() or count < len(people.basis.vectors) + len(others) + 2:
         return Effect(count, note="TOO_FEW_SAMPLES")

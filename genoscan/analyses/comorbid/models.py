@@ -103,6 +103,11 @@ def choosers(models: Sequence[Model]) -> dict[int, list[int]]:
     return {locus: [at for at, others in enumerate(kept) if locus in others] for loci in kept for locus in loci}
 
 
+def first_steps(models: Sequence[Model]) -> dict[int, Step]:
+    """The first kept split of each locus."""
+    return {step.locus: step for model in models[::-1] for step in model.steps[::-1]}
+
+
 def joint_log_ratios(models: Sequence[Model], anyone: Comparison) -> Floats:
     """The shared loci's ratio for any disease, times each disease's ratio for its own loci given the shared ones."""
     shared = {locus for locus, diseases in choosers(models).items() if len(diseases) > 1}
