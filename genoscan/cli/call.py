@@ -41,9 +41,7 @@ def call() -> None:
     default=None,
     help="With no batches given, all arrays are one. [default: on if there are batches]",
 )
-@click.option(
-    "--min-posterior", type=RATE, default=0.9, show_default=True, metavar="X", help="No call below this probability."
-)
+@click.option("--min-posterior", type=RATE, metavar="X", help="No call below this. [default: 0.9, or 0.8 with --model]")
 @click.option(
     "--max-score",
     type=Number(0),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from genoscan.analyses.call import CalledBlock, Calling, Thresholds, train_model
+from genoscan.analyses.call import CalledBlock, Calling, train_model
 from genoscan.cli.call_probes import open_probes
 from genoscan.cli.options import Options
 from genoscan.cli.run import Run
@@ -48,7 +48,8 @@ def run_genotypes(run: Run) -> None:
     if wanted & {"bed", "vcf"} and not options["fasta"]:
         log.info("With no --fasta, REF is provisional: it stands for allele A, and ALT for allele B.")
     blocks = calling.blocks(
-        thresholds=Thresholds(min_posterior=options["min_posterior"], max_score=options["max_score"]),
+        min_posterior=options["min_posterior"],
+        max_score=options["max_score"],
         quality="quality" in wanted,
         signal="signal" in wanted,
         plotted=options["plot_snps"],

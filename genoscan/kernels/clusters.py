@@ -35,7 +35,7 @@ _LEAST_FREQUENCY = 0.002
 _EQUILIBRIUM_WEIGHT = 100.0
 _SLOPE_SPREAD = 0.1
 # Neighbours are crowded when they are closer than this share of the usual gap.
-_CROWDED, _CROWDING_COST = 0.7, 10.0
+_CROWDED, _CROWDING_COST, _CROWDING_ARRAYS = 0.7, 12.0, 40.0
 # Once a SNP's noise is allowed for, a cluster's variance is surer by this factor.
 _OWN_FREEDOM = 4.0
 _STEPS, _TOLERANCE, _HOPELESS = 20, 0.02, 10.0
@@ -120,12 +120,16 @@ def _move_slopes(fit: Floats, prior: Floats, sums: Floats) -> float:
 
 @helper
 def _crowding(fit: Floats, prior: Floats) -> float:
-    """A normal prior lets two genotypes share a contrast, and so split one long cluster. This log prior does not."""
-    log_prior = 0.0
+    """A normal prior lets two genotypes share a contrast, and so split one long cluster. This log prior does not.
+
+    What a split gains grows with the number of arrays, so its cost must too.
+    """
+    arrays = fit[COUNTS] + fit[COUNTS + 1] + fit[COUNTS + 2]
+    log_prior, cost = 0.0, _CROWDING_COST * max(arrays / _CROWDING_ARRAYS, 1.0)
     for own in range(2):
         gap = (fit[own] - fit[own + 1]) / (_CROWDED * (prior[own] - prior[own + 1]))
         if gap < 1:
-            log_prior -= _CROWDING_COST * math.log(max(gap, 0.01)) ** 2
+            log_prior -= cost * math.log(max(gap, 0.01)) ** 2
     return log_prior
 
 

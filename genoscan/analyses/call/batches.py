@@ -4,13 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genoscan.analyses.call.clusters import between_clusters, centre_covariances, improve
+from genoscan.analyses.call.clusters import (
+    between_clusters,
+    centre_covariances,
+    fit_clusters,
+    improve,
+    predictive,
+    untrained_calls,
+)
 from genoscan.analyses.call.points import Points
 from genoscan.data.call_model import ClusterPrior
 from genoscan.kernels.clusters import VARIANCES, WEIGHT
 from genoscan.runtime.arrays import Array, Floats, Integers
 
 _ROUNDS = 4
+_MIN_SELF_CALLED = 10
 # The common allele frequency counts as this many of a batch's alleles.
 _FREQUENCY_WEIGHT = 20.0
 # The first guess counts as this many SNPs.
@@ -45,6 +53,15 @@ class Batches:
         priors = clusters[:, 0].astype(np.float64)
         priors[:, WEIGHT] = _FREQUENCY_WEIGHT
         return improve(points, priors[:, None], priors, replace(prior, covariance=self.covariance))[:, 0]
+
+
+def common_clusters(members: list[Integers], points: Points, prior: ClusterPrior) -> Array:
+    """Fitted to genotypes that are called within each batch, so that two batches cannot pass for two genotypes."""
+    known = points.known.copy()
+    for own in members:
+        if len(own) >= _MIN_SELF_CALLED:
+            known[:, own] = untrained_calls(points.take_arrays(own), prior)
+    return predictive(fit_clusters(replace(points, known=known), prior))
 
 
 def learn_batches(members: list[Integers], panel: Points, clusters: Array, prior: ClusterPrior) -> Batches:

@@ -8,7 +8,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from genoscan.analyses.call.clustering import Clustering, learn_clustering
-from genoscan.analyses.call.clusters import Thresholds, call_points
+from genoscan.analyses.call.clusters import Thresholds, call_points, lacks_both_copies
 from genoscan.analyses.call.layout import Layout, MarkerBlock, read_points
 from genoscan.analyses.call.points import NO_CALL
 from genoscan.analyses.call.signal import copy_number_signal
@@ -25,6 +25,8 @@ from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, log
 
 _PLOTTED_SNPS = 24
+# A model's posteriors are more modest, since its clusters were not fitted to the points that it calls.
+_TRAINED_MIN_POSTERIOR = 0.8
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class _Caller:
         called = call_points(points, clusters[snps])
         calls = called.confident(self.thresholds)
         notes = snp_notes(points, called, clusters[snps], judge=trained is None)
-        calls[notes != ""] = NO_CALL
+        calls[lacks_both_copies(fitted.signal, clusters)[snps] | (notes != "")[:, None]] = NO_CALL
         quality = signal = None
         if self.quality:
             quality = np.where(called.posterior > 0, np.array([called.score, called.posterior]), np.nan)
@@ -114,7 +116,8 @@ class Calling:
     def blocks(
         self,
         *,
-        thresholds: Thresholds | None = None,
+        min_posterior: float | None = None,
+        max_score: float = Thresholds.max_score,
         quality: bool = False,
         signal: bool = False,
         plotted: Sequence[str] = (),
@@ -122,13 +125,15 @@ class Calling:
     ) -> Iterator[tuple[pl.DataFrame, CalledBlock]]:
         """Each block with its markers, in the genome's order. Points are kept for a few SNPs and those `plotted`."""
         layout = self._layout
+        if min_posterior is None:
+            min_posterior = Thresholds.min_posterior if layout.clusters is None else _TRAINED_MIN_POSTERIOR
         if absent := set(plotted) - set(self.markers["ID"].filter(self.markers["ID"].is_in(list(plotted)))):
             raise InputError(f"There is no SNP called {min(absent)!r} to plot.")
         shown = self.markers["ID"].is_in(list(plotted)).to_numpy().copy()
         shown[layout.panel(None, _PLOTTED_SNPS)] = True
         caller = _Caller(
             *(self._source, self._survey, self._clustering, layout.clusters),
-            *(thresholds or Thresholds(), shown, quality, signal),
+            *(Thresholds(min_posterior=min_posterior, max_score=max_score), shown, quality, signal),
         )
         results = (runtime or Runtime()).map(
             caller, layout.blocks(), label="Calling", total=len(shown), unit_memory=layout.block_memory, durable=True

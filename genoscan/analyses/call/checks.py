@@ -12,7 +12,11 @@ from genoscan.runtime.arrays import Array, Floats
 _ENOUGH_SNPS = 50
 _MIN_PRESENT, _MIN_CALL_RATE = 0.1, 0.8
 _MAX_NOISE = np.array([[4.0], [5.0]])
-_MAX_EXTRA_HETEROZYGOSITY, _MAX_SURPRISE = 0.3, 0.8
+# Mixed DNA scatters contrast by this much more than it does strength.
+_MIXED = 3.0
+_MAX_EXTRA_HETEROZYGOSITY = 0.13
+# Another ancestry also makes genotypes surprising, but leaves the strengths in place.
+_MAX_SURPRISE, _MAX_SURPRISE_IF_MISPLACED, _MISPLACED = 0.8, 0.3, 2.0
 # X's heterozygosity as a share of what is expected, and how many heterozygotes must be expected.
 _MALE_BELOW, _FEMALE_ABOVE, _ENOUGH_EXPECTED = 0.2, 0.45, 8.0
 
@@ -42,10 +46,12 @@ def failures(panel: Points, clusters: Array) -> Array:
     costs -= (shares * costs).sum(axis=1, keepdims=True)
     surprise = _per_array((calls != NO_CALL) * np.take_along_axis(costs, np.maximum(calls, 0), axis=1))
     observed, expected = heterozygotes(panel, clusters)
+    allowed = np.where(panel.precision[1] < _MISPLACED**-2, _MAX_SURPRISE_IF_MISPLACED, _MAX_SURPRISE)
     faults = {
         "too noisy": (panel.precision < _MAX_NOISE**-2).any(axis=0) | (called < _MIN_CALL_RATE * present),
-        "too many heterozygotes": observed - expected > _MAX_EXTRA_HETEROZYGOSITY * called,
-        "genotypes do not fit the allele frequencies": surprise > _MAX_SURPRISE * called,
+        "looks like mixed DNA": panel.precision[0] * _MIXED**2 < np.minimum(panel.precision[1], 1),
+        "too many heterozygotes": observed - expected > _MAX_EXTRA_HETEROZYGOSITY * called + np.sqrt(called),
+        "genotypes do not fit the allele frequencies": surprise > allowed * called,
     }
     judged = [fault & (present >= _ENOUGH_SNPS) for fault in faults.values()]
     return np.select([present <= _MIN_PRESENT * len(calls), *judged], ["no signal", *faults], "")

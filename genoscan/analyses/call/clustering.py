@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genoscan.analyses.call.batches import Batches, learn_batches
+from genoscan.analyses.call.batches import Batches, common_clusters, learn_batches
 from genoscan.analyses.call.clusters import fit_clusters, predictive
 from genoscan.analyses.call.factors import MIN_ARRAYS, MIN_SNPS, Factors, learn_factors
 from genoscan.analyses.call.learning import update_prior
@@ -35,7 +35,8 @@ class Clustering:
     factors: Factors | None = None
 
     def __call__(self, points: Points, trained: Array | None) -> Clustered:
-        clusters = predictive(fit_clusters(points, self.prior)) if trained is None else trained
+        members = self.batches.members if self.batches else []
+        clusters = common_clusters(members, points, self.prior) if trained is None else trained
         if self.batches:
             points = self.batches.correct(points, clusters, self.prior)
             if trained is None:
@@ -54,9 +55,8 @@ def learn_clustering(panel: Points, trained: Array | None, prior: ClusterPrior, 
     panel, trained = panel.take_snps(rows), None if trained is None else trained[rows]
     clustering = Clustering(prior, prior)
     if batches:
-        clustering = replace(
-            clustering, batches=learn_batches(batches, panel, clustering(panel, trained).clusters, prior)
-        )
+        common = common_clusters(batches, panel, prior) if trained is None else trained
+        clustering = replace(clustering, batches=learn_batches(batches, panel, common, prior))
     if trained is not None:
         return clustering
     working = np.count_nonzero(~np.isnan(panel.contrast).all(axis=0))

@@ -25,6 +25,8 @@ _EXTREME = 0.02
 # The share by which two fits' counts must differ for them to be two labellings, and not one reached twice.
 _DISTINCT = 0.1
 _NEGLIGIBLE = 1e-3
+# Losing one copy lowers strength by at most 1.
+_ABSENT_DROP, _ABSENT_DEVIATIONS = 1.0, 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +101,17 @@ def call_points(points: Points, clusters: Array) -> Calls:
     kernels.call_points(padded, arrays, clusters.astype(np.float64), work, results)
     likeliest, posterior, squares = results[..., : len(points.haploid)]
     return Calls(likeliest.astype(np.int8), posterior, np.copysign(np.sqrt(np.abs(squares)), squares))
+
+
+def untrained_calls(points: Points, prior: ClusterPrior) -> Array:
+    return call_points(points, predictive(fit_clusters(points, prior))).confident(Thresholds())
+
+
+def lacks_both_copies(points: Points, clusters: Array) -> Mask:
+    """What is left of the signal is background, whose contrast would pass for a heterozygote's."""
+    best = clusters[:, 0]
+    drop = np.maximum(_ABSENT_DROP, _ABSENT_DEVIATIONS * np.sqrt(best[:, VARIANCES + 3]))
+    return np.asarray(points.strength < (best[:, 3:6].min(axis=1) - drop)[:, None])
 
 
 def own_cluster(clusters: Array, first: int, genotypes: Array) -> Array:

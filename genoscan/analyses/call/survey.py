@@ -16,7 +16,7 @@ from genoscan.data.intensities import IntensitySource
 from genoscan.data.samples import FEMALE, MALE, UNKNOWN_SEX, Samples
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Array, Integers, Mask
+from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 from genoscan.runtime.log import counted, log
 
 PANEL_SNPS, _X_PANEL_SNPS = 2048, 1024
@@ -42,11 +42,7 @@ class Survey:
             return points
         if inheritance == Inheritance.MT:
             return replace(points, haploid=np.ones_like(points.haploid))
-        centres, slopes, drop = self.prior.centres, self.prior.slopes, self.lift(inheritance)
-        gain = 1 + drop * np.float32((slopes[0] - slopes[2]) / (centres[0] - centres[2]))
-        return replace(
-            points, contrast=points.contrast * gain, strength=points.strength + drop, haploid=self.sex == MALE
-        )
+        return replace(_lifted(points, self.lift(inheritance), self.prior), haploid=self.sex == MALE)
 
     def lift(self, inheritance: Inheritance) -> Array:
         """What `prepare` adds to each array's strength."""
@@ -75,13 +71,9 @@ def survey_arrays(source: IntensitySource, layout: Layout, samples: Samples, pri
         log.warning("Failed, and not called (%s): %s.", reason, _named(samples, reasons == reason))
     if len(on_x := layout.panel(Inheritance.X, _X_PANEL_SNPS)):
         points = survey.prepare(read_points(source, layout.rows[on_x]), Inheritance.AUTOSOMAL)
-        if layout.clusters is None:
-            clusters = predictive(fit_clusters(points, replace(prior, inbreeding=max(prior.inbreeding, 0.5))))
-        else:
-            clusters = layout.clusters[on_x]
-        survey = replace(survey, inferred_sex=infer_sex(heterozygotes(points, clusters), autosomal))
-        if layout.clusters is None:
-            survey = replace(survey, prior=_with_haploid_drop(prior, points, survey.inferred_sex))
+        survey = _with_inferred_sex(
+            survey, points, None if layout.clusters is None else layout.clusters[on_x], autosomal
+        )
     return replace(survey, sex=_settle_sex(samples, survey.inferred_sex, layout))
 
 
@@ -114,10 +106,24 @@ def _assess(panel: Points, clusters: Array, prior: ClusterPrior) -> tuple[Array,
     return fits.offset, fits.curves, fits.precision, failures(points, clusters), heterozygotes(points, clusters)
 
 
-def _with_haploid_drop(prior: ClusterPrior, on_x: Points, sex: Array) -> ClusterPrior:
-    females, males = (row_quantiles(on_x.strength[:, sex == own], (0.5,)) for own in (FEMALE, MALE))
-    drop = float(row_quantiles(females - males, (0.5,))[0, 0])
-    return prior if np.isnan(drop) else replace(prior, haploid_drop=drop)
+def _lifted(points: Points, lift: Array, prior: ClusterPrior) -> Points:
+    """As if each array's signals were stronger by `lift`, which also draws homozygotes outwards."""
+    gain = 1 + lift * np.float32((prior.slopes[0] - prior.slopes[2]) / (prior.centres[0] - prior.centres[2]))
+    return replace(points, contrast=points.contrast * gain, strength=points.strength + lift)
+
+
+def _with_inferred_sex(survey: Survey, on_x: Points, trained: Array | None, autosomal: Floats) -> Survey:
+    """X is first brought to one strength on every array, or the males would form clusters of their own."""
+    prior = survey.prior
+    levels = row_quantiles(on_x.strength, (0.5,))[0] if trained is None else trained[:, 0, 4]
+    lift = np.nan_to_num(row_quantiles((levels[:, None] - on_x.strength).T, (0.5,))[0])
+    points = _lifted(on_x, lift, prior)
+    mixed = replace(prior, inbreeding=max(prior.inbreeding, 0.5))
+    clusters = predictive(fit_clusters(points, mixed)) if trained is None else trained
+    sex = infer_sex(heterozygotes(points, clusters), autosomal)
+    if trained is None and MALE in sex and FEMALE in sex:
+        prior = replace(prior, haploid_drop=float(np.median(lift[sex == MALE]) - np.median(lift[sex == FEMALE])))
+    return replace(survey, prior=prior, inferred_sex=sex)
 
 
 def _settle_sex(samples: Samples, inferred: Array, layout: Layout) -> Array:

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from genoscan.analyses.call.clusters import Thresholds, call_points, fit_clusters, predictive
+from genoscan.analyses.call.clusters import call_points, fit_clusters, predictive, untrained_calls
 from genoscan.analyses.call.layout import Layout, MarkerBlock, read_points
-from genoscan.analyses.call.points import NO_CALL, Points
+from genoscan.analyses.call.points import NO_CALL
 from genoscan.analyses.call.survey import Survey, survey_arrays
 from genoscan.analyses.call.tables import snp_notes
-from genoscan.data.call_model import CallModel, ClusterPrior
+from genoscan.data.call_model import CallModel
 from genoscan.data.intensities import IntensitySource
 from genoscan.data.samples import Samples
 from genoscan.data.variants import Inheritance
@@ -74,10 +74,6 @@ def train_model(
     )
 
 
-def _untrained_calls(points: Points, prior: ClusterPrior) -> Array:
-    return call_points(points, predictive(fit_clusters(points, prior))).confident(Thresholds())
-
-
 def _swapped(calls: Array, known: Array) -> Mask:
     """The SNPs at which most homozygotes are said to be the opposite one."""
     both = (calls != NO_CALL) & (known != NO_CALL) & (known != 1)
@@ -87,7 +83,7 @@ def _swapped(calls: Array, known: Array) -> Mask:
 def _trusted_arrays(source: IntensitySource, layout: Layout, survey: Survey, truth: Array, samples: Samples) -> Mask:
     """Those whose truth is plausibly theirs. One person's genotypes on another's signals would blur every cluster."""
     rows = layout.rows[survey.panel]
-    calls = _untrained_calls(survey.prepare(read_points(source, rows), Inheritance.AUTOSOMAL), survey.prior)
+    calls = untrained_calls(survey.prepare(read_points(source, rows), Inheritance.AUTOSOMAL), survey.prior)
     known = truth[rows]
     both = (calls != NO_CALL) & (known != NO_CALL) & ~_swapped(calls, known)[:, None]
     compared, agreed = both.sum(axis=0), (both & (calls == known)).sum(axis=0)
@@ -108,7 +104,7 @@ def _train_block(source: IntensitySource, survey: Survey, lesson: _Lesson) -> tu
     points = survey.prepare(read_points(source, block.rows), block.inheritance).without(
         survey.lacking(block.inheritance)
     )
-    swapped = _swapped(_untrained_calls(points, survey.prior), lesson.known)
+    swapped = _swapped(untrained_calls(points, survey.prior), lesson.known)
     points = replace(points, known=np.where(swapped[:, None], np.int8(NO_CALL), lesson.known))
     clusters = predictive(fit_clusters(points, survey.prior))
     notes = snp_notes(points, call_points(points, clusters), clusters, judge=True)
