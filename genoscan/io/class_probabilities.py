@@ -111,7 +111,8 @@ def _read_long(table: LargeTable) -> tuple[Samples, list[str], list[int], Array]
     regions, people, parts = _Numbering(), _Numbering(), []
     numbers = {f"p{copies}": table.names.index(name) for copies, name in columns.items()}
     for piece in table.pieces({"REGION": region_place} | keys, numbers):
-        labels = piece.select(pl.concat_str(list(keys), separator="\0")).to_series()
+        label = pl.concat_str(list(keys), separator="\0") if len(keys) > 1 else pl.col(*keys)
+        labels = piece.select(label).to_series()
         parts.append((regions(piece["REGION"]), people(labels), piece.select(list(numbers)).to_numpy()))
         if len(regions.numbers) * len(people.numbers) * len(columns) > MAX_PROBABILITIES:
             raise InputError(f"{path}: regions times samples times classes are limited to {MAX_PROBABILITIES:,}.")

@@ -167,3 +167,13 @@ def test_calls_carry_their_uncertainty_and_may_be_absent():
     dense = CopyNumbers(calls.markers, calls.samples, unsure).posteriors(2, 8).mean(axis=0).T[None, :, kept]
     assert found.tests["y"]["STAT"][0] == pytest.approx(from_weights(dense, trait.select(kept)).tests["y"]["STAT"][0])
     assert associate_calls(CopyNumbers(calls.markers, calls.samples, unsure[:0]), [trait]).tests["y"].is_empty()
+
+
+@pytest.mark.parametrize("wild", [8.0, 1e3, -1e6])
+def test_one_wild_signal_does_not_hide_the_classes(wild):
+    random = np.random.default_rng(7)
+    copies = random.choice([1, 2], (1, 300))
+    values = copies / 2 + random.normal(0, 0.08, 300)
+    values[0, 0] = wild
+    called = from_signals(values, Trait("y", np.arange(300) < 150, True)).classes["CN"].to_numpy()[1:]
+    assert np.mean(called - called.min() == copies[0, 1:] - 1) > 0.98

@@ -5,11 +5,12 @@ import numpy as np
 from genoscan.runtime.arrays import Floats, Integers, Mask
 from genoscan.stats.mixture import MixturePrior, Mixtures, fit_mixtures
 
-# The search runs on this many bins of equal width, each cut again at as many quantiles.
+# The search runs on this many bins of about equal width, each cut again at as many quantiles.
 _BINS = 64
 # Neighbours closer than this many of their mean standard deviations are one class that is skewed or heavy-tailed.
 _LEAST_SEPARATION = 1.5
 _PATIENCE = 2
+_WILD = 8.0
 
 
 def search_classes(values: Floats, fewest: Integers, most: Integers) -> Mixtures:
@@ -27,7 +28,7 @@ def search_classes(values: Floats, fewest: Integers, most: Integers) -> Mixtures
             continue
         own_points, own_counts = points[open_rows], counts[open_rows]
         for start in _starts(own_points, own_counts, classes):
-            mixtures, likelihood = fit_mixtures(own_points, start, _prior(classes), counts=own_counts, tolerance=2e-3)
+            mixtures, likelihood = fit_mixtures(own_points, start, _prior(classes), counts=own_counts, tolerance=0.01)
             fitted = _in_order(mixtures)
             bic = (3 * classes - 1) * np.log(sizes[open_rows]) - 2 * likelihood
             better = (bic < best_bic[open_rows] - 1e-6) & (_distinct(fitted) | (classes == fewest[open_rows]))
@@ -48,13 +49,18 @@ def _prior(classes: int) -> MixturePrior:
 
 
 def _summarise(values: Floats) -> tuple[float, float, Floats, Floats]:
-    """The mean and standard deviation, and the standardised means and sizes of the bins."""
+    """The centre and spread, and the standardised means and sizes of the bins."""
     if not len(values):
         return 0.0, 1.0, np.zeros(2 * _BINS), np.zeros(2 * _BINS)
     values = np.sort(values)
-    centre, spread = float(values.mean()), float(values.std()) if values[0] < values[-1] else 1.0
+    # One wild value must not set the scale of the prior.
+    bulk = values[(trimmed := len(values) // 40) : len(values) - trimmed]
+    bulk = bulk if bulk[0] < bulk[-1] else values
+    centre, spread = float(bulk.mean()), float(bulk.std()) if bulk[0] < bulk[-1] else 1.0
     values = (values - centre) / spread
-    by_width = ((values - values[0]) * ((_BINS - 0.5) / (values[-1] - values[0] or 1.0))).astype(np.intp)
+    # Far values are drawn in, or the bulk's bins would be so wide as to span the gaps between its classes.
+    places = np.arcsinh(values / 2)
+    by_width = ((places - places[0]) * ((_BINS - 0.5) / (places[-1] - places[0] or 1.0))).astype(np.intp)
     bins = by_width + np.arange(len(values)) * _BINS // len(values)
     counts = np.bincount(bins, minlength=2 * _BINS).astype(np.float64)
     return centre, spread, np.bincount(bins, values, 2 * _BINS) / np.maximum(counts, 1), counts
@@ -71,6 +77,12 @@ def _starts(points: Floats, counts: Floats, classes: int) -> list[Mixtures]:
     for tail in (0.03, 1e-9) if classes > 1 else ():
         ends = quantiles(np.array([tail, 1 - tail]))
         means.append(np.linspace(ends[:, 0], ends[:, 1], classes, axis=1))
+    if classes > 2:
+        # A wild value takes one class for itself, and leaves the bulk to the others.
+        farthest = np.take_along_axis(points, np.abs(points).argmax(axis=1)[:, None], axis=1)
+        if (is_wild := np.abs(farthest) > _WILD).any():
+            bulk = np.linspace(means[1][:, 0], means[1][:, -1], classes - 1, axis=1)
+            means[0] = np.where(is_wild, np.hstack([bulk, farthest]), means[0])
     starts = []
     for centres in means:
         # Each class starts with the values nearest to it.

@@ -10,7 +10,7 @@ from genoscan.analyses.cnv.association.batches import fit_batches
 from genoscan.analyses.cnv.association.class_search import search_classes
 from genoscan.analyses.cnv.association.method import CnvMethod
 from genoscan.data.traits import Covariate
-from genoscan.runtime.arrays import Array, Floats
+from genoscan.runtime.arrays import Array, Floats, Integers
 from genoscan.stats.mixture import Mixtures
 
 _MOST_CELLS, _LEAST_EXPECTED = 20, 5
@@ -33,15 +33,14 @@ def classify(values: Array, zero_thresholds: Floats, batches: Covariate | None, 
     values = values.astype(np.float64)
     zero = values <= zero_thresholds[:, None]
     above = np.where(zero, np.nan, values)
-    untied, distinct = (
-        np.array(part) for part in zip(*(_untie(row, method.max_classes) for row in above), strict=True)
-    )
+    numbers = np.nan_to_num(batches.values, nan=-1).astype(np.int64) if batches else np.zeros(values.shape[1], np.int64)
+    untied = above.copy()
+    distinct = np.array([_untie(row, numbers, method.max_classes) for row in untied])
     most = np.clip(
         np.full(len(values), method.classes or method.max_classes) - zero.any(axis=1), 1, np.maximum(distinct, 1)
     )
     fewest = most if method.classes else np.ones_like(most)
     labels: tuple[str | None, ...] = (batches and batches.levels) or (None,)
-    numbers = np.nan_to_num(batches.values, nan=-1).astype(np.int64) if batches else np.zeros(values.shape[1], np.int64)
     common = None if batches else search_classes(untied, fewest, most)
     weights, rows = np.zeros((len(values), 1 + most.max(), values.shape[1])), []
     weights[:, 0] = zero
@@ -68,19 +67,22 @@ def classify(values: Array, zero_thresholds: Floats, batches: Covariate | None, 
     return Classified(weights[:, :used], pl.DataFrame(rows, schema=_MIXTURE_SCHEMA, orient="row"))
 
 
-def _untie(values: Floats, max_classes: int) -> tuple[Floats, int]:
-    """Rounded values spread evenly over their intervals, lest a class be fitted to one of them; and how many differ.
+def _untie(values: Floats, batches: Integers, max_classes: int) -> int:
+    """Spread rounded values evenly over their intervals, lest a class be fitted to one. Returns how many differed.
 
     So few values that each could be a class are left alone.
     """
-    present = np.flatnonzero(~np.isnan(values))
-    order = present[values[present].argsort(kind="stable")]
-    levels, first, sizes = np.unique(values[order], return_index=True, return_counts=True)
-    untied = values.copy()
-    if max(max_classes, 1) < len(levels) < len(order):
-        places = (np.arange(len(order)) - first.repeat(sizes) + 0.5) / sizes.repeat(sizes)
-        untied[order] += (places - 0.5) * np.diff(levels).min()
-    return untied, len(levels)
+    present = ~np.isnan(values)
+    levels = np.unique(values[present])
+    if max_classes < len(levels) < present.sum():
+        for batch in range(batches.max() + 1):
+            members = np.flatnonzero(present & (batches == batch))
+            order = members[values[members].argsort()]
+            first = np.flatnonzero(np.diff(values[order], prepend=-np.inf))
+            sizes = np.diff(first, append=len(order))
+            places = (np.arange(len(order)) - first.repeat(sizes) + 0.5) / sizes.repeat(sizes)
+            values[order] += (places - 0.5) * np.diff(levels).min()
+    return len(levels)
 
 
 def _present(mixtures: Mixtures, row: int) -> Mixtures:
