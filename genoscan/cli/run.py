@@ -68,6 +68,8 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
     record = _start_log()
     log.info("genoscan %s", __version__)
     log.debug("Command: %s", shlex.join(["genoscan", *sys.argv[1:]]))
+    if merge:
+        log.debug("Shards' command: %s", shlex.join(["genoscan", *merge.shards.header["arguments"]]))
     log.debug("Folder: %s", Path.cwd())
     log.debug("Started: %s", time.strftime("%Y-%m-%d %H:%M:%S %z"))
     log.info("Threads: %d. Memory: %s MiB. Seed: %d.", threads, f"{memory // MIB:,}", options["seed"])

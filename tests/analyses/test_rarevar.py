@@ -199,3 +199,8 @@ def test_covariates_that_separate_the_trait_get_a_warning(caplog):
     assert "separate" not in caplog.text
     run(counts, values, [values + covariates[0] / 100], binary=True, tests=("skat",))
     assert "separate some or all of y's cases" in caplog.text
+
+
+def test_weights_that_vanish_are_named():
+    counts, values, _ = study(False)
+    assert set(run(counts, values, beta=(200, 1))[0]["NOTE"]) == {"NO_WEIGHT"}

@@ -1,6 +1,7 @@
 """The null model that every set test shares, and scores against it that cost only their carriers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -55,7 +56,7 @@ class Scores:
     loadings: Floats
     varies: Mask
 
-    @property
+    @cached_property
     def z(self) -> Floats:
         return np.where(self.varies, self.values, 0.0) / np.sqrt(np.where(self.varies, self.covariance.diagonal(), 1.0))
 

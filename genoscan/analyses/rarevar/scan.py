@@ -25,6 +25,8 @@ from genoscan.runtime.log import counted, log
 _CARRIERS_PER_BATCH = 2 << 20
 _VARIANTS_PER_BATCH, _SETS_PER_BATCH = 4096, 2048
 _BYTES_PER_CARRIER = 64
+# Below this, a weight's square underflows.
+_LEAST_WEIGHT = 1e-140
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,8 @@ class _BatchTask:
         weights = (
             beta_density(rare.frequency, self.method.beta) if one.weights is None else one.weights[present][is_rare]
         )
+        if not weights.max() > _LEAST_WEIGHT:
+            return self._untested(one, limit, "NO_WEIGHT")
         raw, *twins = (StandardTests(scorer, rare, common, weights, models.pool_count) for scorer in scorers)
         outcomes = []
         for test in self.method.tests:
