@@ -21,6 +21,7 @@ from genoscan.cli.merge import merge
 from genoscan.cli.options import FileListGroup
 from genoscan.cli.qc import qc
 from genoscan.cli.rarevar import rarevar
+from genoscan.cli.report import report
 from genoscan.cli.simulate import simulate
 from genoscan.errors import InputError
 
@@ -29,7 +30,7 @@ BAD_INPUT, FAILURE = 2, 1
 
 @click.group(
     cls=FileListGroup,
-    commands=[assoc, epistasis, rarevar, comorbid, call, cnv, deg, merge, qc, simulate],
+    commands=[assoc, epistasis, rarevar, comorbid, call, cnv, deg, merge, qc, report, simulate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="genoscan")
