@@ -10,6 +10,9 @@ from genoscan.cli.run import Run, start_run
 from genoscan.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from genoscan.analyses.deg.design import Design
     from genoscan.data.expression import ExpressionMatrix
 
 _QUESTIONS = ("contrast", "weights", "f_test", "slope")
@@ -67,8 +70,7 @@ def deg(**options: Any) -> None:
     """
     with start_run("deg", options) as run:
         _check(options)
-        matrix = _read_matrix(run) if options["expr"] else summarise_arrays(run)
-        _test(run, matrix)
+        _test(run, *(_read_matrix(run) if options["expr"] else summarise_arrays(run)))
 
 
 def _check(options: Options) -> None:
@@ -79,37 +81,35 @@ def _check(options: Options) -> None:
     if not options["samples"]:
         raise InputError("Give --samples, a table of each array's name and group.")
     check_array_options(options)
+    if options["rho"] is not None and (options["ignore_variances"] or options["summarise"] == "rma"):
+        raise InputError("--rho needs measurement variances, which --ignore-variances and RMA do not give.")
     if options["annotation_name"] and not options["annotation"]:
         raise InputError("--annotation-name has no effect alone. Add --annotation FILE.")
 
 
-def _read_matrix(run: Run) -> "ExpressionMatrix":
+def _read_matrix(run: Run) -> "tuple[ExpressionMatrix, Design, pl.DataFrame]":
+    from genoscan.cli.deg_design import load_design
     from genoscan.io.expression import read_matrix
     from genoscan.io.expression_scale import as_expression
 
     options = run.options
     matrix = read_matrix(options["expr"], run.runtime)
+    design, _ = load_design(options, matrix.samples)
     variances = read_matrix(options["variances"], run.runtime) if options["variances"] else None
-    return as_expression(matrix, is_linear=options["log2"], variances=variances)
+    return as_expression(matrix, is_linear=options["log2"], variances=variances), design, matrix.texts
 
 
-def _test(run: Run, matrix: "ExpressionMatrix") -> None:
+def _test(run: Run, matrix: "ExpressionMatrix", design: "Design", texts: "pl.DataFrame | None" = None) -> None:
     from dataclasses import replace
 
-    from genoscan.analyses.deg import Moderation, differential_expression
-    from genoscan.cli.deg_design import load_design
-    from genoscan.io.array_sheets import read_annotation
+    from genoscan.analyses.deg.moderation import Moderation, moderated_tests
+    from genoscan.io.annotation import append_texts, read_annotation
 
     options = run.options
-    question, covariates, kept = load_design(options, matrix.samples)
-    table = differential_expression(
-        replace(matrix, variances=None) if options["ignore_variances"] else matrix,
-        question,
-        covariates=covariates,
-        kept=kept,
-        moderation=Moderation(trend=options["trend"], robust=options["robust"], rho=options["rho"]),
-        runtime=run.runtime,
-    )
+    if options["ignore_variances"]:
+        matrix = replace(matrix, variances=None)
+    moderation = Moderation(trend=options["trend"], robust=options["robust"], rho=options["rho"])
+    table = append_texts(moderated_tests(matrix, design, moderation, run.runtime), texts)
     if options["annotation"]:
         annotation = read_annotation(options["annotation"], matrix.ids, options["annotation_name"], table.columns)
         table = table.hstack(annotation)

@@ -1,6 +1,7 @@
 """The first stage of `genoscan deg`: from CEL files or a probe-level table to expression."""
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from genoscan.errors import InputError
 from genoscan.runtime.log import counted, log
 
 if TYPE_CHECKING:
+    from genoscan.analyses.deg.design import Design
     from genoscan.data.expression import ExpressionMatrix
     from genoscan.data.probes import ProbeTable
 
@@ -59,8 +61,8 @@ def check_array_options(options: Options) -> None:
         _refuse_pdnn(options)
 
 
-def summarise_arrays(run: Run) -> "ExpressionMatrix":
-    """Log2 expression, with variances from PDNN. Also writes them, and any energies that were trained."""
+def summarise_arrays(run: Run) -> "tuple[ExpressionMatrix, Design]":
+    """Log2 expression, with variances from PDNN, and its design. Also writes them, and any trained energies."""
     from genoscan.analyses.deg import summarise_pdnn, summarise_rma
     from genoscan.io.expression import write_matrices
     from genoscan.io.pdnn_parameters import pdnn_parameter_table, read_pdnn_parameters
@@ -68,7 +70,7 @@ def summarise_arrays(run: Run) -> "ExpressionMatrix":
 
     options = run.options
     given = read_pdnn_parameters(options["pdnn_params"]) if options["pdnn_params"] else None
-    table = _read_cels(run) if options["cel"] else _read_probes(options)
+    table, design = _read_cels(run) if options["cel"] else _read_probes(options)
     if options["summarise"] != "rma" and "SEQUENCE" in table.probes.columns:
         summary = summarise_pdnn(table, parameters=given, runtime=run.runtime)
         matrix, method = summary.expression, f"PDNN with {'the given' if given else 'self-trained'} energies"
@@ -80,7 +82,7 @@ def summarise_arrays(run: Run) -> "ExpressionMatrix":
     log.info("Summarised %s by %s.", counted(len(matrix.ids), "probe set"), method)
     if not run.outputs.streaming:
         write_matrices(run.outputs, matrix)
-    return matrix
+    return matrix, design
 
 
 def _refuse_pdnn(options: Options) -> None:
@@ -88,17 +90,23 @@ def _refuse_pdnn(options: Options) -> None:
         raise InputError("PDNN needs the probes' sequences. Add --probe-seqs, or use --summarise rma.")
 
 
-def _read_cels(run: Run) -> "ProbeTable":
+def _read_cels(run: Run) -> "tuple[ProbeTable, Design]":
+    from genoscan.cli.deg_design import load_design
     from genoscan.io.cel import cel_paths
     from genoscan.io.expression_arrays import read_arrays
 
     options = run.options
+    paths = cel_paths(options["cel"])
+    design, kept = load_design(options, list(paths))
+    # An array that was left out must not shape the others' values.
+    paths = dict(compress(paths.items(), kept))
     # RMA keeps the probes of a CDF that have no sequence.
     sequences = None if options["cdf"] and options["summarise"] == "rma" else options["probe_seqs"]
-    return read_arrays(cel_paths(options["cel"]), options["cdf"], sequences, run.runtime)
+    return read_arrays(paths, options["cdf"], sequences, run.runtime), design.among(kept)
 
 
-def _read_probes(options: Options) -> "ProbeTable":
+def _read_probes(options: Options) -> "tuple[ProbeTable, Design]":
+    from genoscan.cli.deg_design import load_design
     from genoscan.io.cel import array_name
     from genoscan.io.expression_arrays import refuse_genotyping, with_sequences
     from genoscan.io.probe_table import read_probe_table
@@ -107,5 +115,8 @@ def _read_probes(options: Options) -> "ProbeTable":
     refuse_genotyping(table.probes, options["probes"])
     if len(set(names := [array_name(name) for name in table.arrays])) == len(names):
         table = replace(table, arrays=names)
+    design, kept = load_design(options, table.arrays)
+    if not kept.all():
+        table = replace(table, arrays=list(compress(table.arrays, kept)), values=table.values[kept])
     needs_sequences = options["probe_seqs"] and options["summarise"] != "rma"
-    return with_sequences(table, options["probe_seqs"]) if needs_sequences else table
+    return with_sequences(table, options["probe_seqs"]) if needs_sequences else table, design.among(kept)

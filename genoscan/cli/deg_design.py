@@ -1,4 +1,4 @@
-"""Turns `deg`'s options and sample table into a question, covariates and a choice of samples."""
+"""Turns `deg`'s options and sample table into a design and a choice of samples."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from genoscan.analyses.deg import Question
+from genoscan.analyses.deg.design import Design, Question, build_design
 from genoscan.cli.options import Options
 from genoscan.data.traits import Covariate
 from genoscan.errors import InputError
@@ -19,7 +19,8 @@ from genoscan.runtime.arrays import Mask
 from genoscan.runtime.log import log_dropped
 
 
-def load_design(options: Options, arrays: Sequence[str]) -> tuple[Question, list[Covariate], Mask]:
+def load_design(options: Options, arrays: Sequence[str]) -> tuple[Design, Mask]:
+    """Also flags the arrays that the table lists and no filter removes. The design may use fewer."""
     sheet = read_sample_sheet(options["samples"], arrays)
     coding = Coding(minus_nine=options["minus_nine"], categorical=options["categorical"])
     question = _question(options, sheet, coding)
@@ -30,7 +31,8 @@ def load_design(options: Options, arrays: Sequence[str]) -> tuple[Question, list
         columns = source.columns(options["covar_name"])
     blocked = {block.name for block in blocks}
     covariates = [parse_covariate(column, coding) for column in columns if column.cells.name not in blocked]
-    return question, covariates + blocks, _kept(options, sheet, coding, arrays)
+    kept = _kept(options, sheet, coding, arrays)
+    return build_design(arrays, question, covariates + blocks, kept), kept
 
 
 def _question(options: Options, sheet: SampleTable, coding: Coding) -> Question:

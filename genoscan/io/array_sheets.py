@@ -1,4 +1,4 @@
-"""Tables that describe an expression matrix: a row per array, or a row per gene."""
+"""Tables and lists with a row per array."""
 
 import re
 from collections.abc import Sequence
@@ -10,16 +10,14 @@ import polars as pl
 
 from genoscan.data.samples import Samples
 from genoscan.errors import InputError
-from genoscan.io.results import escape
 from genoscan.io.sample_tables import SampleTable
-from genoscan.io.tables import Table, read_table
+from genoscan.io.tables import Table, parse_table, read_table
+from genoscan.io.text import read_text
 from genoscan.runtime.arrays import Mask
 from genoscan.runtime.log import counted, log, log_dropped
 
 # The folder and the ending of a CEL file's path.
 _CEL_SUFFIX = re.compile(r"^.*[/\\](?=[^/\\]*\.cel(\.gz)?$)|\.cel(\.gz)?$", re.IGNORECASE)
-# The lines around the table in GEO's platform files.
-_GEO_METADATA = re.compile(r"^(?:[!^]|#[^\t\n]* =).*", re.MULTILINE)
 # Columns that are searched for names. Sheets from GEO and from sequencing centres have dozens.
 _SEARCHED = 100
 
@@ -37,9 +35,9 @@ def read_sample_sheet(path: Path, arrays: Sequence[str], *, drops_absent: bool =
     sheet = SampleTable(path, samples, "COLUMN", replace(table, first_row=header))
     absent = [name for name in arrays if name not in spellings]
     if 2 * len(spellings) < min(len(arrays), len(table.rows)):
-        raise InputError(f"{path}: it lacks most of the arrays, such as {_examples(absent)}. Spell the names alike.")
+        raise InputError(f"{path}: it lacks most of the arrays, such as {examples(absent)}. Spell the names alike.")
     if absent and len(spellings) < len(table.rows):
-        log.warning("%s: some rows name no array, and some arrays have no row, such as %s.", path, _examples(absent))
+        log.warning("%s: some rows name no array, and some arrays have no row, such as %s.", path, examples(absent))
     if drops_absent:
         log_dropped(len(absent), "sample", f"not in {path}", absent)
     return sheet
@@ -47,41 +45,16 @@ def read_sample_sheet(path: Path, arrays: Sequence[str], *, drops_absent: bool =
 
 def read_array_list(path: Path, arrays: Sequence[str], *, must_match: bool) -> Mask:
     """Flag the arrays that a list names."""
-    table = read_table(path, leading=2)
-    if not table.first_row and not must_match:
-        return np.zeros(len(arrays), bool)
-    _, spellings = _name_column(table.with_first_row_as_data() if table.first_row else table, arrays, must_match)
+    text = read_text(path).replace("\ufeff", "")
+    # A name may hold spaces, which would split it in a table.
+    spellings = array_spellings([line.strip().strip('"') for line in text.split("\n")], arrays)
+    if not any(re.search(r"[ ,;]", cell) for cell in spellings.values()):
+        table = parse_table(text, path, leading=2)
+        if not table.first_row and not must_match:
+            return np.zeros(len(arrays), bool)
+        _, spellings = _name_column(table.with_first_row_as_data() if table.first_row else table, arrays, must_match)
     (log.info if spellings else log.warning)("%s names %s.", path, counted(len(spellings), "sample"))
     return np.array([name in spellings for name in arrays])
-
-
-def read_annotation(path: Path, ids: pl.Series, names: Sequence[str], taken: Sequence[str]) -> pl.DataFrame:
-    """The named columns, or all, with a row for each ID. Several rows for one ID are joined by semicolons."""
-    table = read_table(path, metadata=_GEO_METADATA)
-    if not table.rows.len():
-        raise InputError(f"{path}: the table has no rows below its header.")
-    columns = table.columns(range(len(table.first_row)))
-    matches = [int(ids.is_in(column.implode()).sum()) for column in columns]
-    key = int(np.argmax(matches))
-    if not matches[key] or 2 * matches[key] < min(len(ids), columns[key].n_unique()):
-        raise InputError(
-            f"{path}: it has only {matches[key]:,} of the {len(ids):,} IDs, which look like {_examples(ids)}; its own "
-            f"look like {_examples(columns[key])}. Is it for the same chip?"
-        )
-    log.info("%s annotates %s of the %s.", path, f"{matches[key]:,}", counted(len(ids), "row"))
-    places = {name.casefold(): place for place, name in enumerate(table.first_row) if name and place != key}
-    if unknown := [name for name in names if name.casefold() not in places]:
-        raise InputError(f"{path}: no column is called {unknown[0]!r}. It has: {', '.join(table.first_row[:20])}.")
-    chosen = {"ID": columns[key]}
-    for place in dict.fromkeys(places[name.casefold()] for name in names or places):
-        name = pl.select(escape(pl.lit(table.first_row[place]))).item()
-        while name in chosen or name in taken:
-            name = f"ANNOTATION_{name}"
-        chosen[name] = columns[place].str.replace_all(r"\s", " ").replace(["", "NA"], None)
-    distinct = pl.all().drop_nulls().unique(maintain_order=True)
-    joined = pl.DataFrame(chosen).group_by("ID").agg(distinct.str.join(";"))
-    aligned = ids.to_frame("ID").join(joined, on="ID", how="left", maintain_order="left")
-    return aligned.select(pl.exclude("ID").replace("", None))
 
 
 def _name_column(table: Table, arrays: Sequence[str], must_match: bool = True) -> tuple[int, dict[str, str]]:
@@ -93,8 +66,8 @@ def _name_column(table: Table, arrays: Sequence[str], must_match: bool = True) -
     most = max(map(len, found))
     if not most and must_match:
         raise InputError(
-            f"{table.path}: no sample matches. Its rows start with {_examples(columns[0])}; the arrays are called "
-            f"{_examples(arrays)}. A matrix needs a column per sample, and names are text: 007 is not 7."
+            f"{table.path}: no sample matches. Its rows start with {examples(columns[0])}; the arrays are called "
+            f"{examples(arrays)}. A matrix needs a column per sample, and names are text: 007 is not 7."
         )
     best = [place for place, spellings in enumerate(found) if len(spellings) == most]
     place, *rivals = [place for place in best if table.first_row[place].lstrip("#").upper() == "IID"] or best
@@ -121,5 +94,5 @@ def array_spellings(cells: list[str], arrays: Sequence[str]) -> dict[str, str]:
     return found | {name: name for name in arrays if name in exact}
 
 
-def _examples(names: Sequence[str] | pl.Series) -> str:
+def examples(names: Sequence[str] | pl.Series) -> str:
     return ", ".join(repr(name[:40]) for name in names[:3])

@@ -36,7 +36,7 @@ def cel_paths(given: Iterable[Path]) -> dict[str, Path]:
         paths = [place]
         if place.is_dir():
             # macOS leaves a hidden twin of each file on other systems' disks.
-            paths = sorted(path for path in place.iterdir() if _ENDING.search(path.name) and path.name[0] != ".")
+            paths = sorted(path for path in place.glob("[!.]*") if _ENDING.search(path.name) and not path.is_dir())
         if not paths:
             raise InputError(f"{place} holds no files named .CEL or .CEL.gz. Unpack any archive, or name the files.")
         for path in paths:
@@ -55,13 +55,20 @@ def read_cel(path: Path, *, chip: Chip | None = None) -> Scan:
         scan = _read_console(Cursor(data, path, ">"), path)
     elif b"[CEL]" in data[:16]:
         scan = _read_text(data, path)
+    elif not data:
+        raise InputError(f"{path}: the file is empty. Copy it again.")
     else:
         raise InputError(f"{path}: this is not a text, version 4 or Command Console CEL file. Give only CEL files.")
     if not np.isfinite(scan.means).all():
         raise InputError(f"{path}: some intensities are not numbers, so the file is damaged. Copy it again.")
-    if chip and not are_alike(chip, scan.chip):
-        raise InputError(f"{path} is a scan of {scan.chip}, but the other arrays are {chip}. Analyse each chip apart.")
+    if chip:
+        require_chip(scan, chip, path)
     return scan
+
+
+def require_chip(scan: Scan, chip: Chip, path: Path) -> None:
+    if not are_alike(chip, scan.chip):
+        raise InputError(f"{path} is a scan of {scan.chip}, but the other arrays are {chip}. Analyse each chip apart.")
 
 
 def write_cel(file: BinaryIO, scan: Scan) -> None:

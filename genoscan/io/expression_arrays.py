@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genoscan.data.probes import Chip, Intensities, ProbeTable, Scan
+from genoscan.data.probes import Chip, Intensities, ProbeTable
 from genoscan.errors import InputError
 from genoscan.io.cdf import read_cdf
-from genoscan.io.cel import read_cel
+from genoscan.io.cel import read_cel, require_chip
 from genoscan.io.probe_tab import read_probe_tab
 from genoscan.runtime.arrays import Integers
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, log, log_dropped
 
 _UNUSED = ("POSITION", "STRAND")
-# This many can be read in the time that the layout takes, which is most of a small study.
+# These are read beside the layout, which takes as long as several of them.
 _EARLY_ARRAYS = 6
 # A text file, in the parts that it is read in and whole.
-_BYTES_PER_CELL = 80
+_BYTES_PER_CELL, _BYTES_PER_FILE_BYTE = 80, 4
 # The share of the variance in log intensity that the probe sets must explain. A wrong layout's explain none.
 _LEAST_EXPLAINED = 0.02
 _SETS_TO_JUDGE = 100
@@ -39,9 +39,11 @@ class _File:
 def read_arrays(paths: Mapping[str, Path], cdf: Path | None, sequences: Path | None, runtime: Runtime) -> ProbeTable:
     """Perfect-match probes, in the sets of the CDF if there is one, and otherwise of the file of sequences."""
     early, others = list(paths.values())[:_EARLY_ARRAYS], list(paths.values())[_EARLY_ARRAYS:]
-    readers: list[Any] = [partial(_read_layout, cdf, sequences), partial(_read_scans, early)]
-    (declared, probes), first_scans = runtime.in_threads(call, readers, 0)
+    readers: list[Any] = [partial(_read_layout, cdf, sequences), *(partial(read_cel, path) for path in early)]
+    (declared, probes), *first_scans = runtime.in_threads(call, readers, _BYTES_PER_FILE_BYTE * early[0].stat().st_size)
     chip = first_scans[0].chip
+    for path, scan in zip(early, first_scans, strict=True):
+        require_chip(scan, chip, path)
     if declared and (declared.columns, declared.rows) != (chip.columns, chip.rows):
         raise InputError(f"{cdf} describes {declared}, but {early[0]} is {chip}. Give that chip's CDF file.")
     cells = chip.cells(probes, cdf or sequences)
@@ -56,7 +58,6 @@ def read_arrays(paths: Mapping[str, Path], cdf: Path | None, sequences: Path | N
         label="Reading arrays",
         total=len(others),
         unit_memory=_BYTES_PER_CELL * chip.columns * chip.rows,
-        durable=True,
     )
     for row, scan in enumerate(scans, len(early)):
         values[row] = scan
@@ -79,11 +80,6 @@ def with_sequences(table: ProbeTable, path: Path) -> ProbeTable:
 def refuse_genotyping(probes: pl.DataFrame, path: Path) -> None:
     if "ALLELE" in probes.columns and 2 * probes["ALLELE"].count() > len(probes):
         raise InputError(f"{path}: these probes measure SNPs' alleles, not expression. Use `genoscan call`.")
-
-
-def _read_scans(paths: list[Path]) -> list[Scan]:
-    first = read_cel(paths[0])
-    return [first, *(read_cel(path, chip=first.chip) for path in paths[1:])]
 
 
 def _read_probes(chip: Chip, cells: Integers, file: _File) -> Intensities:
@@ -125,9 +121,12 @@ def _join_sequences(probes: pl.DataFrame, path: Path) -> pl.DataFrame:
 def _sets_show(names: pl.Series, values: Intensities) -> bool:
     """A probe_tab file does not name its chip, and another chip's would give results that mean nothing."""
     levels = np.log(np.maximum(values[:: -(-len(values) // _ARRAYS_TO_JUDGE)], 1), dtype=float).mean(axis=0)
-    sets = pl.DataFrame({"SET": names, "level": levels}).group_by("SET").agg(pl.col("level").mean(), pl.len())
-    if len(sets) < _SETS_TO_JUDGE or len(levels) < 2 * len(sets):
+    # A set's probes are mostly together, so only the runs' names need comparing.
+    runs = names.rle().struct.unnest()
+    sets = np.repeat(runs["value"].rank("dense").to_numpy() - 1, runs["len"].to_numpy())
+    sizes = np.bincount(sets)
+    if len(sizes) < _SETS_TO_JUDGE or len(levels) < 2 * len(sizes):
         return True
-    between = sets["len"].to_numpy() @ (sets["level"].to_numpy() - levels.mean()) ** 2
-    within = (len(levels) * levels.var() - between) / (len(levels) - len(sets))
+    between = (np.bincount(sets, levels - levels.mean()) ** 2 / sizes).sum()
+    within = (len(levels) * levels.var() - between) / (len(levels) - len(sizes))
     return bool(within <= (1 - _LEAST_EXPLAINED) * levels.var())

@@ -9,13 +9,12 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
 import polars as pl
-from isal import igzip, isal_zlib
 
 from genoscan.errors import InputError
 from genoscan.io.results import unescape
 from genoscan.io.tables import HEADER_REMEDY, MAX_LINE, ROW_REMEDY
+from genoscan.io.text import count_byte, open_bytes
 
 PIECE_BYTES = 16 << 20
 _PREAMBLE_LINES = 1_000
@@ -87,7 +86,7 @@ class LargeTable:
         except pl.exceptions.PolarsError:
             return None
         # polars pads short rows, and ignores the extra cells of long ones.
-        if _count_byte(data, self.separator) != last * piece.height or any(
+        if count_byte(data, self.separator) != last * piece.height or any(
             piece[str(place)].has_nulls() for place in texts.values()
         ):
             return None
@@ -120,11 +119,6 @@ class LargeTable:
                     f"not a number. {ROW_REMEDY}"
                 )
         return pl.DataFrame(columns)
-
-
-def _count_byte(data: bytes, character: str) -> int:
-    """Several times faster than `bytes.count`, and lets other threads run."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def open_large_table(path: Path) -> LargeTable:
@@ -160,11 +154,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    with path.open("rb") as file:
-        stream = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    with open_bytes(path) as stream:
         try:
             yield TextIOWrapper(stream, encoding="utf-8-sig")
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
-            raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
         except UnicodeDecodeError:
             raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None

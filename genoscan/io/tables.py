@@ -60,7 +60,10 @@ class Table:
 
 def read_table(path: Path, *, leading: int | None = None, metadata: re.Pattern[str] | None = None) -> Table:
     """Every row must have the same width, unless only its `leading` cells are needed. `metadata` is skipped."""
-    text = metadata.sub("", _read(path)) if metadata else _read(path)
+    return parse_table(metadata.sub("", _read(path)) if metadata else _read(path), path, leading=leading)
+
+
+def parse_table(text: str, path: Path, *, leading: int | None = None) -> Table:
     separator, sniffed = _choose_separator(text, path)
     if not sniffed:
         return Table(path, [], 0, pl.Series(dtype=pl.String), pl.Series(dtype=pl.Int64))

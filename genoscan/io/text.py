@@ -1,8 +1,11 @@
 """Reading a text file's characters."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 
+import numpy as np
 from isal import igzip, isal_zlib
 
 from genoscan.errors import InputError
@@ -32,13 +35,23 @@ def read_bytes(path: Path) -> bytes:
 
 def read_blocks(path: Path, size: int) -> Iterator[bytes]:
     """A file's bytes, gzipped or not, in blocks that end with a line unless it is longer than a block."""
+    with open_bytes(path) as stream:
+        while block := stream.read(size):
+            yield block + stream.readline(size)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
     with path.open("rb") as file:
         try:
-            stream = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            while block := stream.read(size):
-                yield block + stream.readline(size)
+            yield cast(BinaryIO, igzip.IGzipFile(fileobj=file)) if file.peek(2)[:2] == _GZIP_MAGIC else file
         except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
+
+
+def count_byte(data: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`, and lets other threads run."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def decode(data: bytes | bytearray, path: Path, first_line: int = 1) -> str:

@@ -76,15 +76,33 @@ def test_a_probe_table_gives_the_same(prefix, tmp_path):
     scans = {path.name: (scan := read_cel(path)).means[scan.chip.cells(probes, "")] for path in CELS}
     probes.select(x="X", y="Y", probeset_id="SET").with_columns(**scans).write_csv(table := tmp_path / "probes.csv")
     assert_same_tests(streamed("--probes", table, "--probe-seqs", PROBE_TAB, *DESIGN), prefix)
+    probes.select(x="X", y="Y", probeset_id="SET", unlisted=1.0).with_columns(**scans).write_csv(table)
+    assert_same_tests(streamed("--probes", table, "--probe-seqs", PROBE_TAB, *DESIGN), prefix)
     assert "by RMA" in genoscan("deg", "--probes", table, *DESIGN, "--out", "-").stderr
     assert "sequences" in error_of("deg", "--probes", table, "--summarise", "pdnn", *DESIGN, "--out", "-")
+
+
+def test_arrays_that_are_left_out_change_nothing(prefix, tmp_path):
+    folder = shutil.copytree(FOLDER, tmp_path / "cel")
+    shutil.copy(CELS[0], folder / "a copy.CEL")
+    (folder / "a failure.CEL").touch()
+    (folder / "old.cel").mkdir()
+    (tmp_path / "sheet").write_text(DESIGN[1].read_text() + "a failure\tB\n")
+    (tmp_path / "failed").write_text("a failure.CEL\n")
+    inputs = "--cel", folder, "--probe-seqs", PROBE_TAB, "--samples", tmp_path / "sheet"
+    assert_same_tests(streamed(*inputs, *CONTRAST, "--remove", tmp_path / "failed"), prefix)
+    assert "a failure.CEL: the file is empty" in error_of("deg", *inputs, *CONTRAST, "--out", "-")
+    # The design's faults come before those of the arrays.
+    assert "no level 'C'" in error_of("deg", *inputs, "--contrast", "group", "C", "A", "--out", "-")
 
 
 def test_a_late_array_of_another_chip_leaves_no_result(tmp_path):
     shutil.copytree(FOLDER, tmp_path / "cel")
     scan = read_cel(CELS[0])
     (tmp_path / "cel/other.CEL").write_bytes(binary_cel(Scan(Chip("Other", 47, 47), scan.means)))
-    error = error_of("deg", "--cel", tmp_path / "cel", "--probe-seqs", PROBE_TAB, *DESIGN, "--out", tmp_path / "run")
+    (tmp_path / "sheet").write_text(DESIGN[1].read_text() + "other\tB\n")
+    inputs = "--cel", tmp_path / "cel", "--probe-seqs", PROBE_TAB, "--samples", tmp_path / "sheet"
+    error = error_of("deg", *inputs, *CONTRAST, "--out", tmp_path / "run")
     assert "other.CEL is a scan of Other" in error
     assert not list(tmp_path.glob("*.tsv"))
 
@@ -95,6 +113,7 @@ def test_a_late_array_of_another_chip_leaves_no_result(tmp_path):
         (["--cel", FOLDER], "--probe-seqs or --cdf"),
         ([*ARRAYS, "--expr", PROBE_TAB], "one of"),
         ([*ARRAYS, "--log2"], "no effect"),
+        ([*ARRAYS, "--summarise", "rma", "--rho", 0.1], "--rho needs"),
     ],
 )
 def test_wrong_usage(arguments, message):

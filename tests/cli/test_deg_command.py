@@ -33,6 +33,21 @@ def test_other_levels_and_removed_samples_stay_out_of_the_fit(study, tmp_path):
     assert table["symbol"][:2].to_list() == [None, "'=SUM(A1)"]
 
 
+def test_text_in_the_matrix_reaches_the_results(study):
+    clean, rows = results(study, "--contrast group B A"), study[2].read_text().splitlines()
+    texts = ["symbol\tP", "=A1\tx", "44256\t", *["TP53\ty"] * 198]
+    rows = [row.replace("\t", f"\t{text}\t", 1) for row, text in zip(rows, texts, strict=True)]
+    study[2].write_text("\n".join(rows) + "\n")
+    table = results(study, "--contrast group B A")
+    assert table[clean.columns].equals(clean)
+    assert table["symbol", "ANNOTATION_P"][:3].rows() == [("'=A1", "x"), ("44256", None), ("TP53", "y")]
+
+
+def test_a_copied_sample_is_named(study):
+    save_matrix(study[2], VALUES[:, [0, 1, 2, 0, *range(4, 12)]])
+    assert "s0 and s3 have the same values" in genoscan(*study, "--contrast", "group", "B", "A").stderr
+
+
 @pytest.mark.parametrize(
     ("options", "weights", "count"),
     [

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from genoscan.data.expression import ExpressionMatrix
 from genoscan.errors import InputError
 from genoscan.io import expression, matrix_rows
-from genoscan.io.array_sheets import read_annotation, read_sample_sheet
+from genoscan.io.annotation import read_annotation
+from genoscan.io.array_sheets import read_sample_sheet
 from genoscan.io.expression import read_matrix, write_matrices
 from genoscan.io.expression_scale import as_expression
 from genoscan.io.outputs import Outputs
@@ -35,6 +36,8 @@ FORMS = {
     "comments": "#%chip=x\n# made by hand\n" + CLEAN,
     "marked header": "# made by hand\n#" + CLEAN,
     "repeated header": CLEAN.replace("b_at", "ID\t007\t7\t8\nb_at"),
+    "symbols": "ID\tsymbol\t007\t7\t8\tname\n01\tTP53\t1.5\t-9\t3\ta, b\nb_at\t\t4\t5e-1\tNA\tc\n",
+    "symbols, blank rows": 'ID,symbol,007,7,8\n\n01,"A,B",1.5,-9,3\n,,,,\nb_at,NA,4,5e-1,#N/A\n',
     "no last line end": CLEAN.rstrip(),
     "geo": GEO + "!series_matrix_table_end",
 }
@@ -89,6 +92,18 @@ def test_damage_gives_a_matrix_or_an_input_error(tmp_path_factory, place, junk):
     except InputError:
         return
     assert matrix.values.shape == (len(matrix.ids), len(matrix.samples))
+
+
+def test_row_numbers_give_way_to_the_ids_beside_them(tmp_path):
+    text = '"","probe","x","y"\n"1","a_at",1,2\n"2","b_at",3,4\n'
+    numbered, named = read(tmp_path, text), read(tmp_path, text.replace('"2"', '"7157"'))
+    assert (numbered.ids.to_list(), numbered.texts.width) == (["a_at", "b_at"], 0)
+    assert (named.ids.to_list(), named.texts["probe"].to_list()) == (["1", "7157"], ["a_at", "b_at"])
+
+
+def test_a_matrix_outgrows_the_room_that_its_packed_size_suggests(tmp_path):
+    matrix = read(tmp_path, "ID\tx\ty\n" + "a\t1\t2\n" * 5000, gzip.compress)
+    np.testing.assert_array_equal(matrix.values, [[1, 2]] * 5000)
 
 
 def test_written_matrices_come_back_with_their_names(tmp_path):

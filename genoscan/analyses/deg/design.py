@@ -1,7 +1,7 @@
 """The linear model that every gene shares, and the question asked of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Design:
     basis: Floats  # (rank, used samples), orthonormal; the first row is constant
     contrasts: Floats  # (contrasts, rank), of the coefficients of `basis`
     levels: tuple[str, ...]  # in a joint test, each contrast is one of these against the first level
+
+    def among(self, samples: Mask) -> "Design":
+        """For a matrix of only these samples, which include all that are used."""
+        return replace(self, used=self.used[samples])
 
 
 def build_design(samples: Sequence[str], question: Question, covariates: Sequence[Covariate], kept: Mask) -> Design:

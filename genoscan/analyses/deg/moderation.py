@@ -24,6 +24,7 @@ from genoscan.stats.gamma import student_log_p, student_quantile
 _KNOWN_VARIANCE = 1e6
 # Differences in log2 values below this are rounding.
 _ROUNDING = 1e-12
+_ROWS_TO_COMPARE = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,18 +50,22 @@ def differential_expression(
     runtime: Runtime | None = None,
 ) -> pl.DataFrame:
     """A row per gene, in the matrix's order. Only the `kept` samples are considered."""
-    moderation = moderation or Moderation()
-    if moderation.rho is not None and (matrix.variances is None or question.is_joint):
-        raise InputError("--rho needs one contrast, and measurement variances: from PDNN, or from --variances.")
     kept = np.ones(len(matrix.samples), bool) if kept is None else kept
     design = build_design(matrix.samples, question, covariates, kept)
-    fits = fit_genes(matrix, design, runtime or Runtime())
+    return moderated_tests(matrix, design, moderation or Moderation(), runtime or Runtime())
+
+
+def moderated_tests(matrix: ExpressionMatrix, design: Design, moderation: Moderation, runtime: Runtime) -> pl.DataFrame:
+    if moderation.rho is not None and (matrix.variances is None or design.levels):
+        raise InputError("--rho needs one contrast, and measurement variances: from PDNN, or from --variances.")
+    _warn_of_copies(matrix, design.used)
+    fits = fit_genes(matrix, design, runtime)
     tested = ~np.isnan(fits.effects[:, 0])
     if not tested.any() or not (fits.variance > _ROUNDING**2).any():
         raise InputError("No gene has enough values that vary between replicates. Are some samples empty, or copies?")
     prior = _prior(fits, moderation, has_errors=matrix.variances is not None)
     variance = prior.moderate(fits.variance, fits.freedom)
-    if question.is_joint:
+    if design.levels:
         columns, log_p = _joint_test(fits, design, variance, fits.freedom + prior.freedom)
     else:
         columns, log_p = _contrast_test(fits, prior, variance, moderation.rho)
@@ -75,6 +80,18 @@ def differential_expression(
     )
     first = ["ID", "LOGFC", "AVE_EXPR", "T", "P", "P_ADJ", "B"]
     return table[first + [name for name in table.columns if name not in first]]
+
+
+def _warn_of_copies(matrix: ExpressionMatrix, used: Mask) -> None:
+    """An array given twice passes for a perfect replicate."""
+    seen: dict[bytes, int] = {}
+    some = matrix.values[:: len(matrix.ids) // _ROWS_TO_COMPARE + 1]
+    for column in map(int, np.flatnonzero(used)):
+        twin = seen.setdefault(some[:, column].tobytes(), column)
+        if twin != column and np.array_equal(matrix.values[:, twin], matrix.values[:, column], equal_nan=True):
+            names = matrix.samples[twin], matrix.samples[column]
+            log.warning("%s and %s have the same values. A copy makes P too small, so remove one.", *names)
+            return
 
 
 def _prior(fits: GeneFits, moderation: Moderation, *, has_errors: bool) -> VariancePrior:

@@ -68,8 +68,6 @@ def summarise_rma(table: ProbeTable, *, runtime: Runtime | None = None) -> Expre
 
 def _rank_array(table: ProbeTable, sets: ProbeSets, unit: ArrayUnit) -> tuple[Array, Floats]:
     """Doubled ranks, and the corrected intensities in order. The correction keeps the order, and the ties."""
-    # Runs on a matrix load this module too, and must start quickly.
-
     values = table.values[unit.number].take(sets.probes)
     distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     distinct = distinct.astype(float)
