@@ -12,6 +12,7 @@ from genoscan.cli.options import (
     RATE,
     Number,
     Options,
+    cluster_options,
     covariate_options,
     names_option,
     numbers_option,
@@ -84,6 +85,7 @@ def _stored_calls(_context: click.Context, _option: click.Parameter, prefix: str
 @click.option("--keep", type=FILE, help="Use only these samples (IID, or FID and IID).")
 @click.option("--remove", type=FILE, help="Leave out these samples.")
 @run_options
+@cluster_options
 def associate(**options: Any) -> None:
     """Test copy number for association, allowing for uncertain calls.
 

@@ -32,7 +32,7 @@ _LENGTH = Number(1, 1e12)
 @click.option("--pfb", type=FILE, help="Table of Name and PFB, the B allele's frequency. [default: the cohort's]")
 @click.option("--gc", type=FILE, help="Table of Name and GC, such as a .gcmodel, to remove waves with.")
 @click.option("--fasta", type=FILE, help="The genome, to measure GC content in instead.")
-@click.option("--update-sex", type=FILE, help="Table of sample IDs and SEX. [default: as X shows]")
+@click.option("--update-sex", type=FILE, help="Table of sample IDs and SEX. [default: as X and Y show]")
 @click.option(
     "--split-par", type=click.Choice(["b36", "b37", "b38"]), help="Build whose pseudo-autosomal ends of X are diploid."
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genoscan.analyses.cnv.detect.chain import Chain, make_stretch
+from genoscan.analyses.cnv.detect.karyotype import Karyotype, SexLevels
 from genoscan.analyses.cnv.detect.layout import Layout
 from genoscan.analyses.cnv.detect.preparation import Prepared, lrr_noise, moved_to, prepare
 from genoscan.analyses.cnv.detect.segments import SEGMENT, CallRules, find_segments
@@ -54,34 +55,47 @@ class Caller:
     reader: Reader
     pfb: Floats
     sex: Array
+    levels: SexLevels
     model: CnvModel
     rules: CallRules
 
     def __call__(self, unit: SampleUnit) -> SampleResult:
         sample, layout = self.reader(unit), self.reader.layout
-        sex = int(self.sex[unit.sample]) or sample.apparent_sex
+        karyotype = self.levels.karyotype(sample, int(self.sex[unit.sample]), self.model)
+        if sex := karyotype.sex:
+            self._set_levels(sample.lrr, karyotype)
         parts = [(layout.autosomes, 2), (layout.par, 2)]
         parts += [(layout.x, 1), (layout.y, 1)] if sex == MALE else [(layout.x, 2)]
         segments, departures = [np.empty(0, SEGMENT)], [np.empty(0, DEPARTURE)]
         for part, normal in parts:
-            if sex != UNKNOWN_SEX and part in (layout.x, layout.y) and self.reader.center:
-                sample.lrr[part] = moved_to(sample.lrr[part], self.model.lrr_mean[normal])
             if not np.isnan(sample.lrr[part]).all():
                 found, records = self._call(sample, part, normal)
                 records["sample"] = unit.sample
                 segments.append(found)
                 departures.append(records)
         calls = np.concatenate(segments)
-        faults = sample.faults + ["SEX"] * (sample.apparent_sex not in (sex, UNKNOWN_SEX))
+        faults = sample.faults + ["SEX"] * (karyotype.apparent_sex not in (sex, UNKNOWN_SEX))
         summary: dict[str, str | float | None] = {
             "IID": self.reader.source.ids[unit.sample],
             "SEX": sex,
             "QC_PASS": not faults,
             "N_CALLS": len(calls),
             **sample.measures,
+            "KARYOTYPE": "X" * karyotype.x + "Y" * karyotype.y * (sex == MALE) if sex else None,
             "NOTE": ",".join(faults) or None,
         }
         return SampleResult(summary, calls, np.concatenate(departures), _points(calls, sample, layout))
+
+    def _set_levels(self, lrr: Array, karyotype: Karyotype) -> None:
+        layout, means, sex = self.reader.layout, self.model.lrr_mean, karyotype.sex
+        for part, copies, normal, usual in (
+            (layout.x, karyotype.x, 1 if sex == MALE else 2, self.levels.x[sex]),
+            (layout.y, karyotype.y, 1, self.levels.y[MALE]),
+        ):
+            if self.reader.center:
+                lrr[part] = moved_to(lrr[part], means[copies])
+            elif not np.isnan(usual):
+                lrr[part] += means[normal] - usual
 
     def _call(self, sample: Prepared, part: slice, normal: int) -> tuple[Array, Array]:
         lrr, distances = sample.lrr[part], self.reader.layout.distances[part]

@@ -1,4 +1,4 @@
-"""What is learnt from a few samples before all are called: allele frequencies, and the model."""
+"""What is learnt from a few samples before all are called: allele frequencies, the sexes' levels, the model."""
 
 from dataclasses import replace
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from genoscan.analyses.cnv.detect.calling import BYTES_PER_MARKER, Reader, SampleUnit
 from genoscan.analyses.cnv.detect.chain import make_stretch
+from genoscan.analyses.cnv.detect.karyotype import SexLevels
 from genoscan.analyses.cnv.detect.preparation import MIN_VALUES, Prepared
 from genoscan.analyses.cnv.detect.training import train
 from genoscan.data.cnv_model import CnvModel
-from genoscan.runtime.arrays import Floats
+from genoscan.runtime.arrays import Array, Floats
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import counted, log
 
@@ -28,19 +29,23 @@ def with_lengths(model: CnvModel, spacing: float) -> CnvModel:
 
 
 def fit_cohort(
-    reader: Reader, given_pfb: Floats, model: CnvModel, *, trains: bool, seed: int, runtime: Runtime
-) -> tuple[Floats, CnvModel]:
-    """The frequencies, which fill the gaps in `given_pfb`, and the model. The samples' order does not matter."""
+    reader: Reader, given_pfb: Floats, sex: Array, model: CnvModel, *, trains: bool, seed: int, runtime: Runtime
+) -> tuple[Floats, SexLevels, CnvModel]:
+    """The frequencies, which fill the gaps in `given_pfb`, the levels and the model. The samples' order does not matter."""
     random, layout, markers = np.random.default_rng(seed), reader.layout, len(given_pfb)
     lacking = np.isnan(given_pfb)
     # A few markers that a file lacks are not worth reading more samples for.
-    wanted = _FREQUENCY_SAMPLES if lacking.mean() > 0.01 else _CANDIDATES if trains or lacking.any() else 0
+    needs_some = trains or lacking.any() or layout.x.start < markers
+    wanted = _FREQUENCY_SAMPLES if lacking.mean() > 0.01 else _CANDIDATES * needs_some
     chosen = random.permutation(np.argsort(reader.source.ids))[:wanted]
     units = [SampleUnit(int(sample)) for sample in chosen]
     totals, counts, heterozygous = np.zeros(markers), np.zeros(markers), 0
     candidates: list[tuple[slice, Prepared]] = []
     memory = BYTES_PER_MARKER * markers
-    for sample in runtime.map(reader, units, label="Learning from the cohort", total=len(units), unit_memory=memory):
+    measured = []
+    samples = runtime.map(reader, units, label="Learning from the cohort", total=len(units), unit_memory=memory)
+    for sample, unit in zip(samples, units, strict=True):
+        measured.append((sample.sex_by_x or int(sex[unit.sample]), sample.measures))
         known = ~np.isnan(sample.baf)
         np.add(totals, np.clip(sample.baf, 0, 1), out=totals, where=known)
         counts += known
@@ -69,4 +74,4 @@ def fit_cohort(
             for part, sample in clean[:_TRAINING_SAMPLES]
         ]
         model = replace(train(stretches, wary, runtime), normal_length=model.normal_length)
-    return pfb, model
+    return pfb, SexLevels.of(measured), model

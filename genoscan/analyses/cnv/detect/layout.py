@@ -10,6 +10,9 @@ from genoscan.errors import InputError
 from genoscan.runtime.arrays import Array, Floats, Integers
 from genoscan.runtime.log import log_dropped
 
+# The two ends of X may share a name, but a call must not reach from one to the other.
+_LONGEST_PAR = 10_000_000
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -47,7 +50,9 @@ def lay_out(markers: pl.DataFrame, gc: Floats | None) -> Layout:
     )
     markers = markers.sort(contig.cast(pl.Enum(names)), "POS", "ID", "row")
     order = markers["row"].to_numpy().astype(np.int64)
-    steps = pl.when(contig == contig.shift()).then(pl.col("POS").diff().cast(pl.Float64)).otherwise(np.inf)
+    step = pl.col("POS").diff().cast(pl.Float64)
+    linked = (contig == contig.shift()) & ~(contig.is_in(list(PARS_AS_X)) & (step > _LONGEST_PAR))
+    steps = pl.when(linked).then(step).otherwise(np.inf)
     y_start = markers.height - int((markers["CHROM"] == "Y").sum())
     x_start = y_start - int((markers["CHROM"] == "X").sum())
     par_start = x_start - int(markers["CHROM"].is_in(list(PARS_AS_X)).sum())

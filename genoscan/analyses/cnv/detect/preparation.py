@@ -19,6 +19,8 @@ _MEASURED = 50_000
 _BLOCK, _MAX_INFLATION = 10, 2.0
 # A block that is further than this from the rest is taken for a variant.
 _LARGEST_WAVE = 0.3
+# Heterozygotes this far from a half are nearer to a third or two thirds.
+_NEARER_THIRDS = 0.1
 _WAVE_BASES, _WAVE_MARKERS = 1e6, 100
 
 
@@ -39,7 +41,8 @@ class Prepared:
     baf: Array
     noise: Noise
     is_acgh: bool
-    apparent_sex: int
+    sex_by_x: int
+    x_has_thirds: bool
     measures: dict[str, float]
 
     @property
@@ -65,6 +68,7 @@ def prepare(signal: Signal, name: str, layout: Layout, has_alleles: Mask, *, cen
         lrr -= _gc_slope(lrr[layout.autosomes], layout.gc[layout.autosomes]) * layout.gc
     values = _some(lrr[reference])
     middle = fractions[np.abs(fractions - 0.5) < 0.25]
+    x_offsets = np.abs(_some(baf[layout.x]) - 0.5)
     edges = 0.5 - np.abs(fractions - 0.5)
     edges = edges[(edges > 0) & (edges < 0.2)]
     measures = {
@@ -75,7 +79,8 @@ def prepare(signal: Signal, name: str, layout: Layout, has_alleles: Mask, *, cen
         "BAF_DRIFT": _share(np.abs(np.abs(fractions - 0.5) - 0.275) < 0.025),
         "WAVINESS": _waviness(lrr[layout.autosomes], layout.spacing),
         "X_LRR": _median(lrr[layout.x]),
-        "X_HET": _share(np.abs(_some(baf[layout.x]) - 0.5) < 0.25),
+        "X_HET": _share(x_offsets < 0.25),
+        "Y_LRR": _median(lrr[layout.y]),
         "UNUSED_MARKERS": signal.unused,
     }
     if is_acgh := not len(fractions):
@@ -87,7 +92,8 @@ def prepare(signal: Signal, name: str, layout: Layout, has_alleles: Mask, *, cen
     usable = np.where(np.isnan(found), astuple(Noise()), np.maximum(found, (0.03, 0.01, 0.02)))
     heterozygosity = len(middle) / len(fractions) if layout.autosomes.stop and len(middle) >= MIN_VALUES else 0.3
     sex = UNKNOWN_SEX if np.isnan(measures["X_HET"]) else MALE if measures["X_HET"] < heterozygosity / 3 else FEMALE
-    return Prepared(lrr, baf, Noise(*usable.tolist()), is_acgh, sex, measures)
+    has_thirds = _median(x_offsets[x_offsets < 0.25]) > _NEARER_THIRDS
+    return Prepared(lrr, baf, Noise(*usable.tolist()), is_acgh, sex, has_thirds, measures)
 
 
 def lrr_noise(lrr: Array, *, is_acgh: bool) -> float:
@@ -111,8 +117,8 @@ def _wave_spread(means: Array) -> float:
 
 def moved_to(lrr: Array, level: float) -> Array:
     """The level of X and Y depends on the sexes in the reference, so it is set from the sample's own."""
-    median = _median(lrr)
-    return lrr if np.isnan(median) else lrr + (level - median)
+    known = _some(lrr)
+    return lrr + (level - float(np.median(known))) if len(known) else lrr
 
 
 def _some(values: Array) -> Array:

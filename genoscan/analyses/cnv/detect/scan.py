@@ -49,7 +49,7 @@ def detect_cnvs(
 ) -> Detection:
     """`pfb` and `gc` follow the source's markers, with NaN for unknown; a `pfb` above 1 means no alleles.
 
-    With `train`, `model` is where training starts. A `sex` that is not given is taken from X.
+    With `train`, `model` is where training starts. A `sex` that is not given is taken from X and Y.
     """
     runtime, layout, count = runtime or Runtime(), lay_out(source.markers, gc), len(source.ids)
     log.info("Calling %s at %s.", counted(count, "sample"), counted(layout.markers.height, "marker"))
@@ -57,9 +57,9 @@ def detect_cnvs(
     has_alleles = ~(given > 1) & ~layout.markers["ID"].str.contains("^(CN_|cnvi)").to_numpy()
     reader = Reader(source=source, layout=layout, has_alleles=has_alleles, center=center)
     model = with_lengths(model or CnvModel(), layout.spacing)
-    pfb, model = fit_cohort(reader, np.where(has_alleles, given, 0.5), model, trains=train, seed=seed, runtime=runtime)
-    sex = np.full(count, UNKNOWN_SEX) if sex is None else sex
-    caller = Caller(reader=reader, pfb=pfb, sex=sex, model=model, rules=rules or CallRules())
+    sex, given = np.full(count, UNKNOWN_SEX) if sex is None else sex, np.where(has_alleles, given, 0.5)
+    pfb, levels, model = fit_cohort(reader, given, sex, model, trains=train, seed=seed, runtime=runtime)
+    caller = Caller(reader=reader, pfb=pfb, sex=sex, levels=levels, model=model, rules=rules or CallRules())
     units, memory = [SampleUnit(sample) for sample in range(count)], BYTES_PER_MARKER * source.markers.height
     summaries, segments, departures, called = [], [], [], 0
     tracked: list[tuple[float, int, Array]] = []
@@ -73,7 +73,9 @@ def detect_cnvs(
             push = heapq.heappush if len(tracked) < TRACKED_CALLS else heapq.heappushpop
             push(tracked, (result.segments["CONFIDENCE"][call], called + call, points))
         called += len(result.segments)
-    samples = pl.DataFrame(summaries, schema_overrides={"NOTE": pl.String}, infer_schema_length=None)
+    samples = pl.DataFrame(
+        summaries, schema_overrides=dict.fromkeys(["KARYOTYPE", "NOTE"], pl.String), infer_schema_length=None
+    )
     calls = _call_table(segments, samples, layout.markers)
     _report(samples, calls, has_x=layout.x.stop > layout.x.start)
     points = np.concatenate([result.points[:0], *(one[2] for one in sorted(tracked, key=lambda one: one[1]))])
@@ -120,7 +122,13 @@ def _report(samples: pl.DataFrame, calls: pl.DataFrame, *, has_x: bool) -> None:
     if has_x:
         sexes = (f"{(samples['SEX'] == sex).sum():,}" for sex in (MALE, FEMALE, UNKNOWN_SEX))
         log.info("Males: %s. Females: %s. Of unknown sex, and so held to two copies of X: %s.", *sexes)
-    reasons = {name: f"{name} is above {limit}" for name, limit in LIMITS.items()} | {"SEX": "X belies the given sex"}
+    usual = pl.when(pl.col("SEX") == MALE).then(pl.lit("XY")).otherwise(pl.lit("XX"))
+    if (unusual := samples.filter(pl.col("KARYOTYPE") != usual)).height:
+        log.warning("A whole X or Y is gained or lost in %s. See KARYOTYPE.", counted(unusual.height, "sample"))
+        log.debug("  %s", ", ".join(unusual["IID"]))
+    reasons = {name: f"{name} is above {limit}" for name, limit in LIMITS.items()} | {
+        "SEX": "the signals belie the given sex"
+    }
     for name, reason in reasons.items():
         if len(flagged := samples.filter(pl.col("NOTE").str.contains(name))["IID"]):
             log.warning("Flagged %s, whose calls are less sure: %s.", counted(len(flagged), "sample"), reason)
