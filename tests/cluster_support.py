@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from tests.support import COHORT, COMMAND, TESTDATA
 
 EXOME = ["--bfile", TESTDATA / "exome", "--genes", TESTDATA / "exome.genes.txt"]
+COMORBID = TESTDATA / "comorbid"
 TRAITS = ["--bfile", COHORT, "--pheno", f"{COHORT}.pheno.tsv"]
 COMMANDS = {
     "assoc": ["assoc", *TRAITS, "--covar", f"{COHORT}.covar.tsv", "--clump"],
@@ -18,6 +19,19 @@ COMMANDS = {
     "forward": ["epistasis", "forward", *TRAITS, "--pheno-name", "QT", "--chr", 1, "--perm", 99],
     "rarevar": ["rarevar", *EXOME, "--test", "burden,skato,cmc,aggu", "--perm", 200],
     "tree": ["rarevar", "tree", *EXOME, "--perm", 99],
+    "comorbid": [
+        "comorbid",
+        "--bfile",
+        COMORBID,
+        "--pheno",
+        f"{COMORBID}.pheno.tsv",
+        "--pheno-name",
+        "D1,D2",
+        "--perm",
+        99,
+    ],
+    "cnv-detect": ["cnv", "detect", "--signal", TESTDATA / "cnv.signal.tsv.gz"],
+    "cnv-assoc": ["cnv", "assoc", "--table", TESTDATA / "mlpa.tsv", "--pheno-name", "CC", "--batch", "PLATE"],
 }
 
 

@@ -1,6 +1,5 @@
 """What a copy-number scan inferred at every marker of every sample."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,25 +33,3 @@ class CopyNumbers:
     markers: pl.DataFrame
     samples: pl.DataFrame
     departures: Array
-
-    def called(self, start: int, stop: int) -> Array:
-        """The called copies at a range of markers, shaped (markers, samples)."""
-        copies, records = self._normal(start, stop), self._between(start, stop)
-        copies[records["marker"] - start, records["sample"]] = records["copies"]
-        return copies
-
-    def posteriors(self, start: int, stop: int) -> Array:
-        """The probabilities of 0 to 4 copies at a range of markers, shaped (markers, samples, 5)."""
-        dense: Array = np.eye(STATES)[self._normal(start, stop)]
-        records = self._between(start, stop)
-        weights = records["posteriors"].astype(np.float64)
-        dense[records["marker"] - start, records["sample"]] = weights / weights.sum(axis=1, keepdims=True)
-        return dense
-
-    def _normal(self, start: int, stop: int) -> Array:
-        return normal_copies(self.markers["CHROM"][start:stop], self.samples["SEX"].to_numpy())
-
-    def _between(self, start: int, stop: int) -> Array:
-        # numpy's search would first copy the whole field.
-        markers = self.departures["marker"]
-        return self.departures[bisect_left(markers, start) : bisect_left(markers, stop)]

@@ -18,6 +18,7 @@ from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.log import counted, log
 
 ID_NAMES = ("IID", "sample_id", "sample", "sample_name", "id", "subject", "individual")
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median", "sd", "stdev")
 _BATCH_CELLS = 1 << 20
 _DOUBTFUL = [np.inf, *(10.0**digits - 1 for digits in range(1, 7))]
 
@@ -36,6 +37,8 @@ class RowTable(SampleTable):
         places = {name: keys.index(name.lower()) for name in ("FID", "ROW") if name.lower() in keys}
         named = [keys.index(key) for key in map(column_key, ID_NAMES) if key in keys]
         (first,) = self._table.columns([0])
+        if column_key(last := first[-1] or "") in _SUMMARIES:
+            raise InputError(f"{path}: the last row, {last!r}, sums up the others and is no sample. Remove it.")
         if named or not keys[0] or not any(map(is_value, first.head(100))):
             places["IID"] = named[0] if named else 0
         self.has_ids = "IID" in places

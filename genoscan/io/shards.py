@@ -15,7 +15,7 @@ from genoscan.io.journal import END, HEADER, Journal
 from genoscan.io.outputs import allow_open_files
 from genoscan.runtime.jobs import Key, Shard
 
-_NAME = re.compile(r"\.([a-z]+)\.(\d+)-of-(\d+)\.shard")
+_NAME = re.compile(r"\.([a-z-]+)\.(\d+)-of-(\d+)\.shard")
 _HASHED_UP_TO = 32 << 20
 _LISTED = 20
 

@@ -10,6 +10,7 @@ from genoscan.data.copy_numbers import CERTAIN, DEPARTURE, CopyNumbers, normal_c
 from genoscan.data.samples import Samples
 from genoscan.data.traits import Covariate, Trait
 from genoscan.runtime.executor import Runtime
+from tests.cnv_support import dense_posteriors
 
 
 def names(count):
@@ -164,7 +165,7 @@ def test_calls_carry_their_uncertainty_and_may_be_absent():
     found = associate_calls(
         CopyNumbers(calls.markers, calls.samples, unsure), [trait.select(kept)], kept=kept, method=method
     )
-    dense = CopyNumbers(calls.markers, calls.samples, unsure).posteriors(2, 8).mean(axis=0).T[None, :, kept]
+    dense = dense_posteriors(CopyNumbers(calls.markers, calls.samples, unsure))[2:8].mean(axis=0).T[None, :, kept]
     assert found.tests["y"]["STAT"][0] == pytest.approx(from_weights(dense, trait.select(kept)).tests["y"]["STAT"][0])
     assert associate_calls(CopyNumbers(calls.markers, calls.samples, unsure[:0]), [trait]).tests["y"].is_empty()
 

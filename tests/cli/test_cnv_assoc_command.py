@@ -94,3 +94,33 @@ def test_bad_posteriors_are_refused(tmp_path, text, message):
     (tmp_path / "w").write_text(text)
     with pytest.raises(InputError, match=message):
         read_class_probabilities(tmp_path / "w")
+
+
+def test_a_row_of_totals_is_no_sample(tmp_path):
+    (tmp_path / "t").write_text("id,y,A\na,1,0.5\nb,1,0.25\nc,0,0.5\nTotal,2,1.25\n")
+    with pytest.raises(InputError, match="last row, 'Total'"):
+        RowTable(tmp_path / "t")
+
+
+def test_calls_are_an_input_and_keep_their_log(tmp_path):
+    detect = ("cnv", "--signal", TESTDATA / "cnv.signal.tsv.gz", "--no-train", "--out", prefix := tmp_path / "a")
+    genoscan(*detect)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assoc = ("cnv", "assoc", "--calls", prefix, "--pheno", TESTDATA / "cnv.pheno.tsv", "--pheno-name", "CC")
+    genoscan(*assoc, "--parallel", 1, 1, "--out", prefix)
+    assert "reused" in genoscan("merge", prefix).stderr
+    assert read_result(f"{prefix}.CC.cnv-assoc.tsv").height
+    assert tmp_path / "a.cnv.log" in before and all(path.read_bytes() == text for path, text in before.items())
+    genoscan(*detect, "--cnv-length", 20_000)
+    assert "a.cnv-posteriors.zip" in error_of("merge", prefix)
+
+
+def test_signals_that_stop_at_zero_need_no_threshold(tmp_path):
+    random = np.random.default_rng(1)
+    copies = random.choice(3, 300, p=[0.2, 0.4, 0.4])
+    signal = copies * random.normal(0.25, 0.02, 300)
+    pl.DataFrame({"y": np.arange(300) % 2, "A": signal, "B": signal - 0.25 * (copies > 0)}).write_csv(tmp_path / "t")
+    genoscan("cnv", "assoc", "--table", tmp_path / "t", "--pheno-name", "y", "--out", tmp_path / "a")
+    classes = read_result(tmp_path / "a.cnv-classes.tsv")
+    assert classes.filter(REGION="A")["CN"].to_list() == copies.tolist()
+    assert classes.filter(REGION="B")["CN"].min() == 1

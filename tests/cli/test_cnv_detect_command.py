@@ -10,6 +10,7 @@ from genoscan.io import large_tables, marker_values
 from genoscan.io.copy_numbers import read_copy_numbers
 from genoscan.io.marker_values import gc_from_fasta
 from genoscan.io.signals import SignalFiles
+from tests.cnv_support import dense_calls
 from tests.support import TESTDATA, error_of, genoscan, read_result
 
 SIGNAL, MARKERS = TESTDATA / "cnv.signal.tsv.gz", TESTDATA / "cnv.markers.tsv"
@@ -40,7 +41,7 @@ def test_the_files_tell_of_the_same_calls(out):
     assert len(out.with_suffix(".rawcnv").read_text().splitlines()) == calls.height
     stored = read_copy_numbers(out.with_suffix(".cnv-posteriors.zip"))
     common = dict(truth.filter(pl.col("START") < 4e5, CHROM="1").select("IID", "CN").rows())
-    assert stored.called(60, 61)[0].tolist() == [common.get(name, 2) for name in stored.samples["IID"]]
+    assert dense_calls(stored)[60].tolist() == [common.get(name, 2) for name in stored.samples["IID"]]
 
 
 def test_the_model_and_frequencies_can_be_used_again(out):

@@ -5,6 +5,7 @@ import pytest
 from genoscan.data.copy_numbers import CERTAIN, DEPARTURE
 from genoscan.errors import InputError
 from genoscan.io.copy_numbers import read_copy_numbers, write_copy_numbers
+from tests.cnv_support import dense_calls, dense_posteriors
 
 
 def test_round_trip(tmp_path):
@@ -15,9 +16,9 @@ def test_round_trip(tmp_path):
         write_copy_numbers(file, markers, samples, [records[:1], records[1:]])
     read = read_copy_numbers(path)
     assert read.markers.rows() == markers.rows() and read.samples.rows() == samples.rows()
-    assert read.called(0, 4).tolist() == [[2, 1], [3, 2], [1, 2], [1, 0]]
-    np.testing.assert_allclose(read.posteriors(0, 3) @ np.arange(5), [[2, 1.25], [3, 2], [1, 2]], atol=1e-4)
-    assert read.called(1, 2).tolist() == [[3, 2]]
+    assert dense_calls(read).tolist() == [[2, 1], [3, 2], [1, 2], [1, 0]]
+    np.testing.assert_allclose(dense_posteriors(read)[:3] @ np.arange(5), [[2, 1.25], [3, 2], [1, 2]], atol=1e-4)
+    assert read.departures["marker"].tolist() == sorted(read.departures["marker"])
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(InputError, match="damaged"):
         read_copy_numbers(path)

@@ -38,7 +38,8 @@ def test_every_way_of_running_gives_the_same_bytes(tmp_path, scheduler, name):
         genoscan(*arguments, "--parallel", number, 3, "--out", tmp_path / "shards")
     assert "reused" in genoscan("merge", tmp_path / "shards").stderr
     # These runs are too quick to be killed in. A shard holds a third of the units, as a killed run's checkpoint would.
-    next(tmp_path.glob("shards.*.1-of-3.shard")).rename(tmp_path / f"resumed.{arguments[0]}.checkpoint")
+    shard = next(tmp_path.glob("shards.*.1-of-3.shard"))
+    shard.rename(tmp_path / f"resumed.{shard.name.split('.')[1]}.checkpoint")
     assert "reused" in genoscan(*arguments, "--out", tmp_path / "resumed").stderr
     expected = results(tmp_path / "one")
     assert expected

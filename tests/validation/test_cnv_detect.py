@@ -9,6 +9,7 @@ from genoscan.data.cnv_model import CnvModel
 from genoscan.data.copy_numbers import CopyNumbers
 from genoscan.data.signals import ArraySignals
 from genoscan.simulate.signals import draw_baf
+from tests.cnv_support import dense_calls
 
 SUBJECTS, MARKERS = 100, 10_000
 LENGTHS = np.array([5e3, 5e3, 5e4, 5e3, 5e3])
@@ -40,6 +41,6 @@ def test_the_error_rate(study, factor, limit):
     first = CnvModel(variant_length=factor * LENGTHS[0], normal_length=factor * LENGTHS[2])
     found = detect_cnvs(source, pfb=pfb, model=detect_cnvs(two, pfb=pfb, model=first).model, train=False)
     records = np.sort(np.concatenate(found.departures), order=["marker", "sample"])
-    errors = np.mean(copies != CopyNumbers(found.markers, found.samples, records).called(0, MARKERS).T)
+    errors = np.mean(copies != dense_calls(CopyNumbers(found.markers, found.samples, records)).T)
     print(f"\nLengths x {factor}: error rate {errors:.2e}; means {np.round(found.model.lrr_mean, 2)}")
     assert errors <= limit

@@ -31,7 +31,9 @@ class Classified:
 
 def classify(values: Array, zero_thresholds: Floats, batches: Covariate | None, method: CnvMethod) -> Classified:
     values = values.astype(np.float64)
-    zero = values <= zero_thresholds[:, None]
+    # Signals that stop at 0 pile up there. A normal fitted to the pile would distort the choice of the others.
+    is_floored = ((values == 0).sum(axis=1) > 1) & ~(values < 0).any(axis=1)
+    zero = values <= np.where(np.isinf(zero_thresholds) & is_floored, 0.0, zero_thresholds)[:, None]
     above = np.where(zero, np.nan, values)
     numbers = np.nan_to_num(batches.values, nan=-1).astype(np.int64) if batches else np.zeros(values.shape[1], np.int64)
     untied = above.copy()

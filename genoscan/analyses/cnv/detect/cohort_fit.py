@@ -31,7 +31,7 @@ def with_lengths(model: CnvModel, spacing: float) -> CnvModel:
 def fit_cohort(
     reader: Reader, given_pfb: Floats, sex: Array, model: CnvModel, *, trains: bool, seed: int, runtime: Runtime
 ) -> tuple[Floats, SexLevels, CnvModel]:
-    """The frequencies, which fill the gaps in `given_pfb`, the levels and the model. The samples' order does not matter."""
+    """The frequencies (`given_pfb` with its gaps filled), the levels and the model. Sample order does not matter."""
     random, layout, markers = np.random.default_rng(seed), reader.layout, len(given_pfb)
     lacking = np.isnan(given_pfb)
     # A few markers that a file lacks are not worth reading more samples for.
