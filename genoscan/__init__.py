@@ -1,3 +1,3 @@
 """Fast, exact scans for what single-SNP studies miss."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
