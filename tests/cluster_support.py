@@ -11,6 +11,7 @@ from tests.support import COHORT, COMMAND, TESTDATA
 EXOME = ["--bfile", TESTDATA / "exome", "--genes", TESTDATA / "exome.genes.txt"]
 COMORBID = TESTDATA / "comorbid"
 TRAITS = ["--bfile", COHORT, "--pheno", f"{COHORT}.pheno.tsv"]
+ARRAYS = ["--summary", TESTDATA / "arrays.summary.txt", "--markers", TESTDATA / "arrays.markers.tsv"]
 COMMANDS = {
     "assoc": ["assoc", *TRAITS, "--covar", f"{COHORT}.covar.tsv", "--clump"],
     "assoc-perm": ["assoc", *TRAITS, "--perm", 50],
@@ -32,6 +33,8 @@ COMMANDS = {
     ],
     "cnv-detect": ["cnv", "detect", "--signal", TESTDATA / "cnv.signal.tsv.gz"],
     "cnv-assoc": ["cnv", "assoc", "--table", TESTDATA / "mlpa.tsv", "--pheno-name", "CC", "--batch", "PLATE"],
+    "call": ["call", *ARRAYS, "--samples", TESTDATA / "arrays.samples.tsv"],
+    "call-train": ["call", "train", *ARRAYS, "--truth", TESTDATA / "arrays.truth.tsv"],
 }
 
 

@@ -51,7 +51,7 @@ def call() -> None:
     help="No call beyond this quality score.",
 )
 @click.option("--fasta", type=FILE, help="Reference genome, which tells which allele is REF.")
-@names_option("--write", help="Which of calls, bed, vcf, quality and signal to write. [default: all]")
+@names_option("--write", help="Which of calls, bed, vcf, quality, signal and snps to write. [default: all]")
 @names_option("--plot-snps", help="More SNPs whose points are kept for cluster plots.")
 @run_options
 @cluster_options
@@ -79,7 +79,7 @@ def train(**options: Any) -> None:
 
     Writes PREFIX.model.npz.
     """
-    with start_run("call-train", options) as run:
+    with start_run("call", options) as run:
         from genoscan.cli.call_files import run_training
 
         run_training(run)

@@ -15,19 +15,21 @@ from genoscan.data.genotypes import pack_codes
 from genoscan.data.intensities import IntensitySource
 from genoscan.data.samples import UNKNOWN_SEX, Samples
 from genoscan.errors import InputError
-from genoscan.io.allele_signals import SummaryFiles, read_truth, summary_paths
+from genoscan.io.allele_signals import SummaryFiles, summary_paths
 from genoscan.io.array_sheets import read_sample_sheet
 from genoscan.io.bed import write_fileset
 from genoscan.io.call_model import read_model, write_model
-from genoscan.io.called import MatrixWriter, VcfWriter, name_alleles
+from genoscan.io.called import MatrixWriter, VcfWriter
 from genoscan.io.columns import MISSING
 from genoscan.io.markers import locate_markers, read_markers
+from genoscan.io.reference_alleles import name_alleles
 from genoscan.io.results import TableWriter
 from genoscan.io.sample_details import sex_codes
+from genoscan.io.true_calls import read_truth
 from genoscan.runtime.arrays import Array, Words
 from genoscan.runtime.log import counted, log
 
-_OUTPUTS = ("calls", "bed", "vcf", "quality", "signal")
+_OUTPUTS = ("calls", "bed", "vcf", "quality", "signal", "snps")
 _SIGNALS = ("Log R Ratio", "B Allele Freq")
 # By ALT alleles, so that -1 is the last.
 _BED_CODES = np.array([3, 2, 0, 1], np.uint8)
@@ -40,6 +42,8 @@ def run_genotypes(run: Run) -> None:
         raise InputError(f"--write has no output called {min(unknown)!r}. Choose from {', '.join(_OUTPUTS)}.")
     if outputs.streaming and wanted != {"calls"}:
         raise InputError("--out - streams only the calls. --write asks for more, so give a prefix.")
+    if options["plot_snps"] and "snps" not in wanted:
+        raise InputError("--plot-snps adds to the tables of SNPs. Put snps in --write, and give --out a prefix.")
     model = read_model(options["model"]) if options["model"] else None
     source, markers, _ = _open_signals(run, model)
     samples, batches = _read_samples(options, source.sample_ids)
@@ -50,6 +54,7 @@ def run_genotypes(run: Run) -> None:
     blocks = calling.blocks(
         min_posterior=options["min_posterior"],
         max_score=options["max_score"],
+        tables="snps" in wanted,
         quality="quality" in wanted,
         signal="signal" in wanted,
         plotted=options["plot_snps"],
@@ -149,11 +154,9 @@ def _write_blocks(
     signal_names = [f"{name}.{kind}" for name in ids for kind in _SIGNALS]
     signal = matrix("signal", ".signal.tsv.gz", ["Name", "Chr", "Position", *signal_names])
     vcf = VcfWriter(outputs, variants, ids) if "vcf" in wanted else None
-    tables = (
-        [] if outputs.streaming else [TableWriter(outputs.open(f".call-{name}.tsv")) for name in ("snps", "points")]
-    )
+    tables = [TableWriter(outputs.open(f".call-{name}.tsv")) for name in ("snps", "points") if "snps" in wanted]
     for markers, block in blocks:
-        own, names = variants.slice(done, len(block.calls)), block.snps.select("ID")
+        own, names = variants.slice(done, len(block.calls)), markers.filter(~pl.col("INTENSITY_ONLY")).select("ID")
         done += own.height
         if calls:
             calls.write(names, block.calls)

@@ -39,6 +39,14 @@ class IntensitySource(Protocol):
         """A new block of the SNPs at these increasing indices."""
 
 
+def places_among(wanted: pl.Series, ids: pl.Series) -> Integers:
+    """Of each of `wanted` among `ids`, or -1."""
+    if wanted.equals(ids):
+        return np.arange(len(ids))
+    places = wanted.replace_strict(ids, pl.int_range(len(ids), eager=True), default=-1, return_dtype=pl.Int64)
+    return places.to_numpy()
+
+
 def genome_order(markers: pl.DataFrame) -> Integers:
     """Numbered chromosomes, then X, Y, XY and MT as PLINK has them, then other contigs, then the unplaced."""
     named = pl.col("CHROM").replace_strict(["X", "Y", "XY", "MT"], range(1000, 1004), default=None)

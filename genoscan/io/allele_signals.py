@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genoscan.data.intensities import Intensities, describe_markers, genome_order
+from genoscan.data.intensities import Intensities, describe_markers, genome_order, places_among
 from genoscan.errors import InputError
-from genoscan.io.array_sheets import array_spellings
 from genoscan.io.final_report import is_final_report, read_final_report
 from genoscan.io.large_tables import LargeTable, column_key, open_large_table
 from genoscan.io.markers import tidy_markers
@@ -96,16 +95,8 @@ def _with_markers_of(markers: pl.DataFrame, part: _Part) -> pl.DataFrame:
     return pl.concat([markers, new], how="diagonal")
 
 
-def _places(wanted: pl.Series, ids: pl.Series) -> Integers:
-    """Of each of `wanted` among `ids`, or -1."""
-    places = wanted.replace_strict(ids, pl.int_range(len(ids), eager=True), default=-1, return_dtype=pl.Int64)
-    return places.to_numpy()
-
-
 def _rows_for(markers: pl.DataFrame, part: _Part) -> Integers:
-    if part.markers["ID"].equals(markers["ID"]):
-        return part.rows
-    places = _places(markers["ID"], part.markers["ID"])
+    places = places_among(markers["ID"], part.markers["ID"])
     return np.where(places[:, None] < 0, -1, part.rows[places])
 
 
@@ -142,9 +133,9 @@ def _described(cells: pl.DataFrame, table: LargeTable) -> pl.DataFrame:
 
 def _table_part(table: LargeTable, spool: Spool, scale: str | None) -> _Part:
     is_paired = [column_key(name) for name in table.names[:3]] == _ILLUMINUS
-    texts = {"ID": 0, "POS": 1, "ALLELES": 2} if is_paired else {"ID": 0}
-    names = list(table.names[len(texts) :])
-    numbers = {str(place): place for place in range(len(texts), len(table.names))}
+    texts = {"ID": 0, "POS": 1, "ALLELES": 2} if is_paired else {"ID": table.find("probeset_id") or 0}
+    numbers = {str(place): place for place in range(len(table.names)) if place not in texts.values()}
+    names = [table.names[place] for place in numbers.values()]
     if is_paired:
         names = [name[:-1] for name in names[::2]]
         if [name + allele for name in names for allele in "AB"] != list(table.names[3:]):
@@ -161,6 +152,8 @@ def _table_part(table: LargeTable, spool: Spool, scale: str | None) -> _Part:
             values.reshape(len(values), -1, 2).swapaxes(1, 2).reshape(-1, len(names)) if is_paired else values
         )
     cells = pl.concat(labels)
+    if (cells["ID"] == "").any():
+        raise InputError(f"{table.path}: a row has no name. Name it, or remove it if it holds units or a note.")
     if (repeated := cells["ID"].filter(cells["ID"].is_duplicated())).len():
         raise InputError(f"{table.path}: several rows are called {repeated[0][:60]!r}. Keep one.")
     if is_paired:
@@ -184,6 +177,9 @@ def _pair_rows(labels: pl.Series, path: Path) -> tuple[pl.DataFrame, Integers]:
         )
     if (odd := markers.filter(pl.col("count") + pl.col("INTENSITY_ONLY") != 2)).height:
         raise InputError(f"{path}: {odd['ID'][0][:60]!r} needs one -A row and one -B row. Is the file cut short?")
+    if (single := markers.filter("INTENSITY_ONLY")["ID"]).len():
+        rest = counted(len(single), "row")
+        log.info("%s: no genotype is called for %s with no -A or -B, such as %r.", path, rest, single[0][:40])
     return markers.select("ID", "INTENSITY_ONLY"), markers.select("A", "B").to_numpy()
 
 
@@ -196,36 +192,3 @@ def _looks_logged(values: Array, path: Path) -> bool:
         "%s: the median signal is %.4g, so the scale is taken as %s.", path, middle, "log2" if is_log2 else "linear"
     )
     return is_log2
-
-
-def read_truth(path: Path, ids: pl.Series, sample_ids: list[str]) -> Array:
-    """A matrix of calls as int8, with a row for each of `ids` and a column for each array, and -1 where unknown."""
-    table = open_large_table(path)
-    spellings = array_spellings(list(table.names[1:]), sample_ids)
-    if not spellings:
-        raise InputError(
-            f"{path}: no column is named after an array. Its header starts {table.names[:4]}; the arrays are called "
-            f"{tuple(sample_ids[:3])}."
-        )
-    if twice := [name for name, count in Counter(table.names[1:]).items() if count > 1]:
-        raise InputError(f"{path}: several columns are called {twice[0][:60]!r}. Keep one.")
-    places = {name: place for place, name in enumerate(table.names)}
-    columns = [number for number, name in enumerate(sample_ids) if name in spellings]
-    labels, parts = [pl.Series("ID", [], pl.String)], [np.empty((0, len(columns)), np.int8)]
-    for piece in table.pieces({"ID": 0}, {str(number): places[spellings[sample_ids[number]]] for number in columns}):
-        labels.append(piece.drop_in_place("ID"))
-        calls = np.nan_to_num(piece.to_numpy(), nan=-1)
-        if (odd := ~np.isin(calls, (-1, 0, 1, 2))).any():
-            name, value = labels[-1][int(odd.any(axis=1).argmax())], calls[odd][0]
-            raise InputError(f"{path}: {name[:60]!r} has the call {value:g}. Write 0 AA, 1 AB, 2 BB, and -1 or NA.")
-        parts.append(calls.astype(np.int8))
-    theirs = pl.concat(labels)
-    if (repeated := theirs.filter(theirs.is_duplicated())).len():
-        raise InputError(f"{path}: several rows are called {repeated[0][:60]!r}. Keep one.")
-    rows = _places(ids, theirs)
-    if not (found := int((rows >= 0).sum())) or 2 * found < min(len(ids), len(theirs)):
-        raise InputError(f"{path} has only {found:,} of the markers, such as {ids[0][:40]!r}. Is it for another chip?")
-    log.info("%s has calls for %s and %s.", path, counted(len(columns), "array"), counted(found, "SNP"))
-    truth = np.full((len(ids), len(sample_ids)), -1, np.int8)
-    truth[np.flatnonzero(rows >= 0)[:, None], columns] = np.concatenate(parts)[rows[rows >= 0]]
-    return truth

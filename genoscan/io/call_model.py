@@ -1,6 +1,5 @@
 """A genotype calling model: an .npz of plain arrays, with no pickle in it."""
 
-import json
 import zlib
 from dataclasses import fields
 from pathlib import Path
@@ -21,7 +20,7 @@ _PRIOR, _AFFINITY = "prior_", "affinity_"
 
 
 def write_model(file: BinaryIO, model: CallModel) -> None:
-    markers = json.dumps(model.markers.select(*_MARKERS).to_dict(as_series=False)).encode()
+    markers = model.markers.select(*_MARKERS).write_csv().encode()
     arrays: dict[str, Any] = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -47,7 +46,7 @@ def read_model(path: Path) -> CallModel:
 
 
 def _unpack(stored: Any) -> CallModel:
-    markers, clusters = pl.DataFrame(json.loads(stored["markers"].tobytes()), _MARKERS), stored["clusters"]
+    markers, clusters = pl.read_csv(stored["markers"].tobytes(), schema=_MARKERS), stored["clusters"]
     arrays = {name: stored[_PRIOR + name].astype(np.float64).reshape(shape) for name, shape in _SHAPES.items()}
     numbers: dict[str, Any] = {name: float(stored[_PRIOR + name]) for name in ("inbreeding", "haploid_drop")}
     is_whole = clusters.shape == (markers.height, 2, CALLING_SIZE) and markers["ID"].n_unique() == markers.height > 0

@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from functools import cache
 from io import BytesIO
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import polars as pl
-import pysam
 
 from genoscan import __version__
-from genoscan.data.variants import PARS_AS_X, contig_name
 from genoscan.errors import InputError
 from genoscan.io.bgzf import EOF_BLOCK, compress
 from genoscan.io.matrices import write_header
 from genoscan.io.outputs import Outputs
 from genoscan.io.results import escape
 from genoscan.runtime.arrays import Array, Mask
-from genoscan.runtime.log import counted, log
 
 # By a call's value, so that -1 is the last. The shorter cells are padded with zero bytes.
 _CALLS = np.array([b"\t0", b"\t1", b"\t2", b"\t-1"], "S4")
@@ -27,7 +23,6 @@ _HAPLOID_GENOTYPES = np.array([b"\t0", b"\t.", b"\t1", b"\t."], "S4")
 # Numbers have four decimals, and are cut off short of 10.
 _STEPS, _MOST = 10_000, 99_999
 _TBI_POSITIONS = 1 << 29
-_MAX_MISMATCHES = 0.05
 
 
 @cache
@@ -72,57 +67,6 @@ class MatrixWriter:
         self._file.write(compress(text) if self._compressed else text)
 
 
-def name_alleles(snps: pl.DataFrame, fasta: Path | None) -> pl.DataFrame:
-    """CHROM, POS, ID, REF and ALT for every SNP. Unless IS_CHECKED against `fasta`, REF is merely allele A.
-
-    IS_SWAPPED marks where REF is allele B. HAS_BASES is false where the alleles are known only as A and B.
-    """
-    a, b = pl.col("ALLELE_A"), pl.col("ALLELE_B")
-    has_bases = (a.str.contains("^[ACGT]+$") & b.str.contains("^[ACGT]+$") & (a != b)).fill_null(False)
-    is_named = (a != b).fill_null(False)
-    snps = snps.with_columns(HAS_BASES=has_bases)
-    base = pl.lit(None, pl.String) if fasta is None else pl.lit(_reference_bases(snps, fasta))
-    is_swapped = (base == b).fill_null(False)
-    first, second = pl.when(is_named).then(a).otherwise(pl.lit("A")), pl.when(is_named).then(b).otherwise(pl.lit("B"))
-    named = snps.select(
-        pl.col("CHROM").fill_null("0"),
-        pl.col("POS").fill_null(0),
-        "ID",
-        REF=pl.when(is_swapped).then(second).otherwise(first),
-        ALT=pl.when(is_swapped).then(first).otherwise(second),
-        HAS_BASES="HAS_BASES",
-        IS_SWAPPED=is_swapped,
-        IS_CHECKED=(base == a).fill_null(False) | is_swapped,
-    )
-    return named.with_columns(pl.col("CHROM", "ID", "REF", "ALT").str.replace_all(r"\s", "_"))
-
-
-def _reference_bases(snps: pl.DataFrame, path: Path) -> pl.Series:
-    """Null where a SNP cannot be checked."""
-    try:
-        fasta = pysam.FastaFile(str(path))
-    except (OSError, ValueError):
-        raise InputError(f"{path} cannot be read as FASTA. It must be plain or bgzipped, and indexable.") from None
-    with fasta:
-        contigs = {contig_name(name): name for name in fasta.references}
-        own = pl.col("CHROM").replace(PARS_AS_X).replace_strict(contigs, default=None, return_dtype=pl.String)
-        is_snv = pl.col("HAS_BASES") & ((pl.col("ALLELE_A") + pl.col("ALLELE_B")).str.len_bytes() == 2)
-        places = snps.select(pl.when(is_snv).then(own), "POS").iter_rows()
-        bases = pl.Series(
-            [fasta.fetch(name, at - 1, at).upper() if name and at else None for name, at in places], dtype=pl.String
-        )
-    misfits = int(((bases != snps["ALLELE_A"]) & (bases != snps["ALLELE_B"])).sum())
-    if not bases.count():
-        raise InputError(f"{path}: no SNP has a position on its contigs and two bases as alleles. See --markers.")
-    if misfits > _MAX_MISMATCHES * bases.count():
-        raise InputError(
-            f"{path}: neither allele is the reference's at {misfits:,} of {counted(bases.count(), 'SNP')}. "
-            "The markers must be of its build, with alleles on the forward strand."
-        )
-    log.info("%s confirms REF at %s of %s.", path, f"{bases.count() - misfits:,}", counted(len(bases), "SNP"))
-    return bases
-
-
 class VcfWriter:
     """`variants` are all those to come, from `name_alleles`. A REF that no reference has confirmed is flagged PR."""
 
@@ -155,6 +99,8 @@ class VcfWriter:
         self._file.write(compress(_lines(labels, cells)))
 
     def close(self) -> None:
+        import pysam
+
         self._file.write(EOF_BLOCK)
         self._file.flush()
         # htslib would warn of every SNP at position 0.

@@ -128,7 +128,7 @@ def open_large_table(path: Path) -> LargeTable:
     with open_text(path) as file:
         while len(preamble) < _PREAMBLE_LINES and (line := file.readline(MAX_LINE)):
             bare = line.strip('\t\n ,;"').lower()
-            if bare and not in_block and not bare.startswith(("##", "#%", "sep=", "[header]", "[data]")):
+            if bare and not in_block and not bare.startswith(("##", "#%", "#calls:", "sep=", "[header]", "[data]")):
                 separator = max("\t;,", key=line.count) if re.search("[\t;,]", line) else " "
                 names = [name.strip() for name in _cells(line.rstrip("\n"), separator)]
                 while not names[-1]:

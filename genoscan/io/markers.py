@@ -51,6 +51,8 @@ def tidy_markers(cells: pl.DataFrame, path: Path) -> pl.DataFrame:
     """The columns of `read_markers` and `line`, from text cells named ID, `line` and any others of `_NAMES`."""
     cells = cells.with_columns(pl.lit(None, pl.String).alias(name) for name in _NAMES if name not in cells.columns)
     cells = cells.with_columns(pl.exclude("ID", "line").replace(_UNKNOWN, None))
+    # pandas writes 23.0 in a column of numbers that has gaps.
+    cells = cells.with_columns(pl.col("CHROM", "PAR1", "PAR2").str.replace(r"^(\d+)\.0+$", "${1}"))
     positions = cells["POS"].cast(pl.Float64, strict=False)
     is_whole = ((positions % 1 == 0) & positions.is_between(-1, _MAX_POSITION)).fill_null(False)
     if (bad := cells["POS"].is_not_null() & ~is_whole).any():

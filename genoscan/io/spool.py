@@ -17,6 +17,8 @@ import polars as pl
 from genoscan.data.variants import split_indices
 from genoscan.runtime.arrays import Array, Integers
 
+# Reading through a gap this long is quicker than starting another read.
+_SKIPPED_BYTES = 4096
 _TABLE_ROWS = 1 << 15
 
 
@@ -95,6 +97,7 @@ class SpooledRows:
 
     def __init__(self, spool: Spool, width: int, dtype: Any) -> None:
         self._spool, self._width, self._dtype = spool, width, dtype
+        self._row_bytes = width * np.dtype(dtype).itemsize
         self._starts = [0]
         self._offsets: list[int] = []
 
@@ -106,11 +109,19 @@ class SpooledRows:
     def read(self, indices: Integers) -> Array:
         rows, done = np.empty((len(indices), self._width), self._dtype), 0
         for number, own in split_indices(indices, self._starts):
-            for start, stop in pairwise([*np.flatnonzero(np.diff(own, prepend=-2) != 1).tolist(), len(own)]):
-                offset = self._offsets[number] + int(own[start]) * self._width * rows.itemsize
-                self._spool.read_into(rows[done + start : done + stop], offset)
+            gaps = np.diff(own, prepend=own[:1]) - 1
+            firsts = np.flatnonzero((gaps < 0) | (gaps * self._row_bytes > _SKIPPED_BYTES))
+            for start, stop in pairwise([*firsts.tolist(), len(own)]):
+                self._read_run(self._offsets[number], own[start:stop], rows[done + start : done + stop])
             done += len(own)
         return rows
+
+    def _read_run(self, offset: int, indices: Integers, rows: Array) -> None:
+        first, last = int(indices[0]), int(indices[-1])
+        span = rows if last - first < len(rows) else np.empty((last + 1 - first, self._width), self._dtype)
+        self._spool.read_into(span, offset + first * self._row_bytes)
+        if span is not rows:
+            rows[:] = span[indices - first]
 
 
 class SpooledTable:

@@ -71,6 +71,7 @@ def test_a_reference_sets_ref_and_leaves_the_calls_alone(called, tmp_path):
         np.testing.assert_array_equal(alt_counts(source), np.where(swapped & (calls >= 0), 2 - calls, calls))
     assert b"\tPR\t" not in gzip.decompress((tmp_path / "run.vcf.gz").read_bytes())
     assert not (tmp_path / "run.signal.tsv.gz").exists()
+    assert not (tmp_path / "run.call-snps.tsv").exists()
 
 
 def test_a_trained_model_calls_one_array_and_shards_agree(tmp_path):
@@ -89,4 +90,5 @@ def test_a_trained_model_calls_one_array_and_shards_agree(tmp_path):
 
 def test_wrong_usage_is_named(tmp_path):
     assert "in one way" in error_of("call", "--out", tmp_path / "run")
+    assert "Put snps in --write" in error_of("call", *INPUT, "--plot-snps", first_id(), "--out", "-")
     assert "no output called 'bam'" in error_of("call", *INPUT, "--write", "bam", "--out", tmp_path / "run")

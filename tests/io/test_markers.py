@@ -55,3 +55,8 @@ def test_markers_are_matched_by_id(tmp_path):
     assert locate_markers(pl.Series(["S2", "new", "S1"]), markers, tmp_path)["POS"].to_list() == [200, None, 100]
     with pytest.raises(InputError, match="another chip"):
         locate_markers(pl.Series(["a", "b", "S1"]), markers, tmp_path)
+
+
+def test_chromosomes_may_be_written_as_decimals(tmp_path):
+    markers = read(tmp_path, "ID,CHROM,POS\na,10.0,5.0\nb,23.0,6.0\nc,,\nd,GL000191.1,7\n")
+    assert markers["CHROM"].to_list() == ["10", "X", None, "GL000191.1"]

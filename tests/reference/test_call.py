@@ -6,8 +6,9 @@ import pytest
 
 from genoscan.analyses.call import train_model
 from genoscan.data.intensities import ArrayIntensities, Intensities
-from genoscan.io.allele_signals import SummaryFiles, read_truth
+from genoscan.io.allele_signals import SummaryFiles
 from genoscan.io.markers import read_markers
+from genoscan.io.true_calls import read_truth
 from tests.array_support import agreement, call_all
 from tests.support import genoscan, read_result
 
@@ -110,7 +111,7 @@ def test_log2_summaries_agree_with_rlmm(reference_data):
 
 def test_real_probes_give_three_clusters(reference_data, tmp_path):
     probes = reference_data / "arrays" / "affy-probe-level-acne" / "pm_intensities.tsv"
-    genoscan("call", "--probes", probes, "--write", "calls", "--out", tmp_path / "run")
+    genoscan("call", "--probes", probes, "--write", "calls,snps", "--out", tmp_path / "run")
     snp = read_result(tmp_path / "run.call-snps.tsv").filter(ID="V3")
     assert min(snp.select("AA_CT", "AB_CT", "BB_CT").row(0)) >= 10
     assert snp["SEPARATION"][0] > 4

@@ -39,7 +39,7 @@ class CalledBlock:
 
     calls: Array
     haploid: Mask
-    snps: pl.DataFrame
+    snps: pl.DataFrame | None
     points: pl.DataFrame | None
     quality: Array | None
     signal: Array | None
@@ -53,6 +53,7 @@ class _Caller:
     trained: Array | None
     thresholds: Thresholds
     plotted: Mask
+    tables: bool
     quality: bool
     signal: bool
 
@@ -62,12 +63,14 @@ class _Caller:
         trained = None if self.trained is None else self.trained[block.span]
         fitted = self.clustering(prepared.without(lacking), trained)
         snps, clusters = ~block.intensity_only, fitted.clusters
-        points = fitted.points.take_snps(np.flatnonzero(snps)) if block.intensity_only.any() else fitted.points
-        called = call_points(points, clusters[snps])
+        points, own = fitted.points, clusters
+        if block.intensity_only.any():
+            points, own = points.take_snps(np.flatnonzero(snps)), clusters[snps]
+        called = call_points(points, own)
         calls = called.confident(self.thresholds)
-        notes = snp_notes(points, called, clusters[snps], judge=trained is None)
+        notes = snp_notes(points, called, own, judge=trained is None)
         calls[lacks_both_copies(fitted.signal, clusters)[snps] | (notes != "")[:, None]] = NO_CALL
-        quality = signal = None
+        quality = signal = table = plots = None
         if self.quality:
             quality = np.where(called.posterior > 0, np.array([called.score, called.posterior]), np.nan)
         if self.signal:
@@ -75,9 +78,10 @@ class _Caller:
             measured = replace(fitted.signal, strength=np.where(lacking, prepared.strength, fitted.signal.strength))
             signal = copy_number_signal(measured, clusters, block.intensity_only, self.survey.lift(block.inheritance))
             signal[:, clusters[:, 0, WEIGHT] == 0] = np.nan
-        shown = np.flatnonzero(self.plotted[block.span][snps])
-        table = snp_table(calls, clusters[snps], points.haploid, lacking, notes)
-        plots = point_table(points, calls, shown) if len(shown) else None
+        if self.tables:
+            shown = np.flatnonzero(self.plotted[block.span][snps])
+            table = snp_table(calls, own, points.haploid, lacking, notes)
+            plots = point_table(points, calls, shown) if len(shown) else None
         return CalledBlock(calls, points.haploid, table, plots, quality, signal)
 
 
@@ -118,12 +122,16 @@ class Calling:
         *,
         min_posterior: float | None = None,
         max_score: float = Thresholds.max_score,
+        tables: bool = True,
         quality: bool = False,
         signal: bool = False,
         plotted: Sequence[str] = (),
         runtime: Runtime | None = None,
     ) -> Iterator[tuple[pl.DataFrame, CalledBlock]]:
-        """Each block with its markers, in the genome's order. Points are kept for a few SNPs and those `plotted`."""
+        """Each block with its markers, in the genome's order.
+
+        `tables` asks for those of SNPs and points. Points are kept for a few SNPs and those `plotted`.
+        """
         layout = self._layout
         if min_posterior is None:
             min_posterior = Thresholds.min_posterior if layout.clusters is None else _TRAINED_MIN_POSTERIOR
@@ -131,9 +139,9 @@ class Calling:
             raise InputError(f"There is no SNP called {min(absent)!r} to plot.")
         shown = self.markers["ID"].is_in(list(plotted)).to_numpy().copy()
         shown[layout.panel(None, _PLOTTED_SNPS)] = True
+        thresholds = Thresholds(min_posterior=min_posterior, max_score=max_score)
         caller = _Caller(
-            *(self._source, self._survey, self._clustering, layout.clusters),
-            *(Thresholds(min_posterior=min_posterior, max_score=max_score), shown, quality, signal),
+            self._source, self._survey, self._clustering, layout.clusters, thresholds, shown, tables, quality, signal
         )
         results = (runtime or Runtime()).map(
             caller, layout.blocks(), label="Calling", total=len(shown), unit_memory=layout.block_memory, durable=True
@@ -159,6 +167,8 @@ class Calling:
             self._counts[2:] += [called, (calls == 1).sum(axis=0, dtype=np.int32)]
 
     def _with_names(self, block: CalledBlock, snps: pl.DataFrame) -> CalledBlock:
+        if block.snps is None:
+            return block
         block = replace(block, snps=snps.select("CHROM", "POS", "ID", "ALLELE_A", "ALLELE_B").hstack(block.snps))
         if (points := block.points) is None:
             return block

@@ -9,15 +9,16 @@ import polars as pl
 
 from genoscan.analyses.call.points import Points, as_points, evenly
 from genoscan.data.call_model import CallModel
-from genoscan.data.intensities import IntensitySource, describe_markers, genome_order
+from genoscan.data.intensities import IntensitySource, describe_markers, genome_order, places_among
 from genoscan.data.variants import Inheritance, inheritance_of
 from genoscan.errors import InputError
 from genoscan.runtime.arrays import Array, Integers
 from genoscan.runtime.log import counted, log
 
-_BLOCK_POINTS, _MIN_BLOCK, _MAX_BLOCK = 1 << 18, 16, 2048
-# What a point and a marker take at the peak of a block's fit.
-_POINT_BYTES, _MARKER_BYTES = 250, 20_000
+_BLOCK_POINTS, _MIN_BLOCK = 1 << 18, 16
+# What a point and a marker take at the peak of a block's fit. With a model, a marker is not fitted from many starts.
+_POINT_BYTES, _MARKER_BYTES, _TRAINED_MARKER_BYTES = 250, 20_000, 2_500
+_MARKER_MEMORY = 2048 * _MARKER_BYTES
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Layout:
         self._intensity_only = self.markers["INTENSITY_ONLY"].to_numpy()
         self._callable = ~self._intensity_only
         self._arrays = len(source.sample_ids)
-        self._block_size = min(max(_BLOCK_POINTS // self._arrays, _MIN_BLOCK), _MAX_BLOCK)
+        self._marker_bytes = _MARKER_BYTES if model is None else _TRAINED_MARKER_BYTES
+        self._block_size = min(max(_BLOCK_POINTS // self._arrays, _MIN_BLOCK), _MARKER_MEMORY // self._marker_bytes)
         self.clusters = None if model is None else self._adopt(source, model)
         if unplaced := self.markers["CHROM"].null_count():
             log.warning(
@@ -62,7 +64,7 @@ class Layout:
 
     @property
     def block_memory(self) -> int:
-        return self._block_size * (self._arrays * _POINT_BYTES + _MARKER_BYTES)
+        return self._block_size * (self._arrays * _POINT_BYTES + self._marker_bytes)
 
     def blocks(self) -> Iterator[MarkerBlock]:
         changes = np.flatnonzero(np.diff(self.inheritance, prepend=-1, append=-1)).tolist()
@@ -79,12 +81,12 @@ class Layout:
         return places[evenly(len(places), most)]
 
     def _adopt(self, source: IntensitySource, model: CallModel) -> Array:
-        theirs = model.markers.select("ID").with_row_index("row")
-        joined = self.markers.join(theirs, on="ID", how="left", maintain_order="left")
-        rows, total = joined["row"], self.markers.height
-        if 2 * rows.count() < min(total, theirs.height) or not (self._callable & rows.is_not_null().to_numpy()).any():
+        theirs, total = model.markers, self.markers.height
+        rows = places_among(self.markers["ID"], theirs["ID"])
+        found = int(np.count_nonzero(known := rows >= 0))
+        if 2 * found < min(total, theirs.height) or not (self._callable & known).any():
             raise InputError(
-                f"The model has only {rows.count():,} of the {counted(total, 'marker')}, so it is for another chip. "
+                f"The model has only {found:,} of the {counted(total, 'marker')}, so it is for another chip. "
                 f"Its IDs look like {theirs['ID'][0][:40]!r}; the signals' like {self.markers['ID'][0][:40]!r}."
             )
         if model.standardised != (source.read(self.rows[:1]).covariance is not None):
@@ -92,11 +94,10 @@ class Layout:
             raise InputError(
                 "The model was trained on {}, but these signals are from {}. Train another.".format(*kinds)
             )
-        if rows.has_nulls():
-            log.warning("The model lacks %s, which are not called.", counted(rows.null_count(), "marker"))
-        known = rows.is_not_null().to_numpy()
+        if found < total:
+            log.warning("The model lacks %s, which are not called.", counted(total - found, "marker"))
         self._callable = self._callable & known
-        clusters: Array = model.clusters[rows.fill_null(0).to_numpy()]
+        clusters: Array = model.clusters.take(rows, axis=0)
         clusters[~known] = 0
         return clusters
 
