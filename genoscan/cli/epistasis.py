@@ -57,12 +57,15 @@ def epistasis() -> None:
 def scan(**options: Any) -> None:
     """Test every pair of variants for interaction.
 
-    Writes PREFIX.<trait>.epi.tsv for each trait, and with --perm, PREFIX.<trait>.epi-perm.tsv.
+    Writes PREFIX.<trait>.epi.tsv and .epi-cells.tsv for each trait, and with --perm, .epi-perm.tsv.
     """
     if options["set2"] and not options["set1"]:
         raise click.UsageError("--set2 needs --set1.", click.get_current_context())
     with start_run("epistasis", options) as run:
+        import polars as pl
+
         from genoscan.analyses.epistasis import PairChoice, PairScan
+        from genoscan.analyses.epistasis.cells import best_pairs
         from genoscan.cli.study import load_study
         from genoscan.io.outputs import name_part
         from genoscan.io.results import TableWriter
@@ -88,8 +91,12 @@ def scan(**options: Any) -> None:
                 TableWriter(run.outputs.open(f"{stems[trait]}-perm.tsv")).write(permuted[trait].curve())
 
         def write_pairs(trait: int) -> None:
+            best = []
             for table in scans[trait].tables(options["epi1"], permuted.get(trait)):
                 writers[trait].write(table.drop("INDEX1", "INDEX2"))
+                best.append(best_pairs(table))
+            if not run.outputs.streaming:
+                TableWriter(run.outputs.open(f"{stems[trait]}-cells.tsv")).write(scans[trait].cells(pl.concat(best)))
 
         steps = [permute, write_pairs] if options["perm"] else [write_pairs]
         run.runtime.each(lambda todo: todo[1](todo[0]), product(range(len(scans)), steps))

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from genoscan.analyses.epistasis.cells import best_pairs, cell_table
 from genoscan.analyses.epistasis.hits import describe
 from genoscan.analyses.epistasis.models import UnitScan, can_vary, null_traits, unit_scan, x_design
 from genoscan.analyses.epistasis.permutations import CURVE_RANKS, PermutedTops
@@ -140,6 +141,12 @@ class PairScan:
             counted(reported, "pair"),
             expected,
         )
+
+    def cells(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """The samples and the unadjusted trait in the nine genotype cells of the best of these rows of `tables`."""
+        best, cohort = best_pairs(pairs), self._variants.cohort
+        on_x = cohort.inheritance(best.select("INDEX1", "INDEX2").to_numpy()) == Inheritance.X
+        return cell_table(best, cohort, self._trait, [self._designs[bool(own.any())].samples for own in on_x])
 
     def permute(self, count: int, seed: int) -> PermutedTops:
         """Scan the trait and `count` copies of it with no genetic effect, each as one unit, for their top pairs."""
