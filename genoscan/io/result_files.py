@@ -83,12 +83,19 @@ class Prefix:
         self._prefix = prefix
         start = Path(f"{prefix}.x")
         stem = start.name.removesuffix("x")
-        files = start.parent.iterdir() if start.parent.is_dir() else ()
-        self._ends = sorted(f".{file.name[len(stem) :]}" for file in files if file.name.startswith(stem))
-        logs = [match for end in self._ends if (match := re.fullmatch(r"(.*)\.([a-z-]+)\.log", end))]
-        self._logs = [read_log(Path(prefix + match[0])) for match in logs if not match[1] and match[2] != "report"]
-        # With "run" as the prefix, ".2" if there are runs under "run.2".
-        self._longer = {match[1] for match in logs if match[1] and match[2] != "failed"}
+        files = sorted(start.parent.iterdir()) if start.parent.is_dir() else []
+        self._ends = [f".{file.name.removeprefix(stem)}" for file in files if file.name.startswith(stem)]
+        self._logs: list[RunLog] = []
+        # Around the prefix "run.2": the logs of "run", and "b." if "run.2.b" has any.
+        self._shorter_logs: list[RunLog] = []
+        self._longer: set[str] = set()
+        for file in files:
+            if not (match := re.fullmatch(r"(.*\.)(?!report\.|failed\.)[a-z-]+\.log", file.name)):
+                continue
+            if stem.startswith(match[1]):
+                (self._logs if stem == match[1] else self._shorter_logs).append(read_log(file))
+            elif match[1].startswith(stem):
+                self._longer.add(match[1].removeprefix(stem))
 
     def find(self, suffix: str, *, per_trait: bool) -> list[Result]:
         pattern = (r"\.(.+)" if per_trait else "()") + re.escape(suffix)
@@ -102,7 +109,7 @@ class Prefix:
 
     def _owns(self, trait: str, path: Path) -> bool:
         """run.2.BMI.assoc.tsv may be BMI under run.2, or 2.BMI under run. The logs tell which."""
-        if any(f".{trait}".startswith(f"{longer}.") for longer in self._longer):
+        if trait.startswith(tuple(self._longer)) or any(record.wrote(path) for record in self._shorter_logs):
             return False
         if "." in trait and not self._logs:
             log.warning("%s is left out: without a log, it may belong to a longer prefix.", path)

@@ -38,7 +38,7 @@ def assoc_section(result: Result) -> Section:
             qq({"": tests["NEG_LOG10_P"].to_numpy()}),
         ),
     ]
-    text = f"Of {counted(rows, 'variant')}, {tests.height:,} have a p-value and {significant:,} reach P = 5e-8."
+    text = f"Variants: {rows:,}. With a p-value: {tests.height:,}. With P at most 5e-8: {significant:,}."
     return Section(_TITLE, text, plots, [Table("The strongest associations", top_rows(pl.concat(best)))])
 
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from genoscan.errors import InputError
 from genoscan.io.result_files import Prefix, Result
 from genoscan.report.assoc import assoc_section
+from genoscan.report.pair_scan import pair_scan_section
+from genoscan.report.qc import qc_section
 from genoscan.report.section import Section
+from genoscan.report.selection import forward_section, lasso_section
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,11 @@ class Kind:
 
 
 KINDS = (
-    # Order: call, qc, assoc, epistasis, rarevar, comorbid, cnv, deg.
+    Kind(".variants.tsv", qc_section, per_trait=False),
     Kind(".assoc.tsv", assoc_section),
+    Kind(".epi.tsv", pair_scan_section),
+    Kind(".lasso.tsv", lasso_section),
+    Kind(".forward.tsv", forward_section),
 )
 
 

@@ -16,6 +16,7 @@ from genoscan.stats.tails import chi_square_1_quantile
 
 _MARKERS = "os^Dv<>P"
 _QQ_STEPS = 2000
+_FEW = 500
 
 
 def manhattan(tests: pl.DataFrame, *, threshold: float | None = None, named: pl.DataFrame | None = None) -> Figure:
@@ -27,13 +28,14 @@ def manhattan(tests: pl.DataFrame, *, threshold: float | None = None, named: pl.
     shown = visible(x, y)
     x, y = x[shown], y[shown]
     is_odd = np.searchsorted(genome.edges, x) % 2 == 1
+    size = 3 if len(x) > _FEW else 4.5
     for chosen, colour in ((is_odd, BLUE), (~is_odd, SKY)):
-        axes.plot(x[chosen], y[chosen], "o", color=colour, markersize=3, markeredgewidth=0)
+        axes.plot(x[chosen], y[chosen], "o", color=colour, markersize=size, markeredgewidth=0)
     line = -np.log10(threshold) if threshold else 0.0
     if threshold:
         axes.axhline(line, color=VERMILION, linestyle="--", linewidth=0.8)
-    end = genome.edges[-1] or 1.0
-    axes.set(xlim=(-0.005 * end, 1.005 * end), ylim=(0, 1.1 * max(y.max(initial=1), line)), ylabel=P_LABEL)
+    end, top = genome.edges[-1] or 1.0, max(y.max(initial=1), line)
+    axes.set(xlim=(-0.005 * end, 1.005 * end), ylim=(-0.015 * top, 1.1 * top), ylabel=P_LABEL)
     genome.mark(axes.xaxis)
     if named is not None:
         _name_peaks(axes, genome, _placed(named))
@@ -82,7 +84,9 @@ def qq(series: Mapping[str, Array]) -> Figure:
         low, high = (-np.log10(special.betaincinv(ranks, most + 1 - ranks, tail)) for tail in (0.975, 0.025))
         axes.fill_between(expected, low, high, color=PALE, linewidth=0, zorder=0)
         axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=0.8, zorder=1)
-        axes.legend(loc="upper left")
+        # A lone key would look like one more point.
+        lone = {"markerscale": 0, "handlelength": 0, "fontsize": 10}
+        axes.legend(loc="upper left", **(lone if len(series) == 1 else {"frameon": True}))
     axes.set(xlabel=f"Expected {P_LABEL}", ylabel=f"Observed {P_LABEL}", xlim=(0, None), ylim=(0, None))
     return figure
 

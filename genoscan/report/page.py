@@ -7,6 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from genoscan import __version__
 from genoscan.io.outputs import Outputs, name_part
 from genoscan.io.result_files import Result
@@ -22,13 +24,13 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-
   padding: 0 1em; overflow-wrap: anywhere }
 h2 { border-top: 1px solid #ccc; padding-top: 1em; margin: 1.5em 0 .2em }
 a { color: #0072b2 }
-figure { display: inline-block; vertical-align: top; margin: .8em 8px .8em 0; max-width: 100% }
+figure { display: inline-block; vertical-align: top; margin: .8em 4px .8em 0; max-width: 100% }
 img { width: 100%; height: auto }
 figcaption, .source { color: #555; font-size: 13px; margin: 0 }
 .scroll { overflow-x: auto; margin: 1em 0 }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; white-space: nowrap }
 caption { text-align: left; font-weight: 600; font-size: 15px; padding-bottom: .3em }
-th, td { padding: .2em .7em; border-bottom: 1px solid #ddd; text-align: left }
+th, td { padding: .2em .55em; border-bottom: 1px solid #ddd; text-align: left }
 th { background: #f3f3f3 }
 .number { text-align: right }
 dl { display: grid; grid-template-columns: 7em 1fr; font-size: 13px }
@@ -92,12 +94,13 @@ def _figure(plot: Plot, stem: str, place: int, outputs: Outputs) -> str:
 def _table(table: Table) -> str:
     if table.rows.is_empty():
         return ""
+    rows = table.rows.with_columns(pl.col(pl.String).fill_null("")).rows()
     aligned = [' class="number"' * dtype.is_numeric() for dtype in table.rows.dtypes]
 
     def line(tag: str, cells: Sequence[Any]) -> str:
         return f"<tr>{''.join(_element(tag, _cell(cell), how) for cell, how in zip(cells, aligned, strict=True))}</tr>"
 
-    lines = "\n".join([line("th", table.rows.columns), *(line("td", row) for row in table.rows.rows())])
+    lines = "\n".join([line("th", table.rows.columns), *(line("td", row) for row in rows)])
     return f'<div class="scroll"><table>{_element("caption", table.caption)}\n{lines}</table></div>'
 
 

@@ -27,6 +27,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.titlesize": 10,
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.hspace": 0.06,
+    "figure.constrained_layout.wspace": 0.04,
     "figure.dpi": DPI,
     "font.size": 9,
     "image.cmap": SEQUENTIAL,

@@ -137,7 +137,8 @@ def test_streams_the_same_bytes_on_any_threads(tmp_path, command):
     genoscan(command, "--bfile", COHORT, "--threads", 1, "--out", tmp_path / "a")
     (tmp_path / "empty").mkdir()
     streamed = genoscan(command, "--bfile", COHORT, "--threads", 3, "--out", "-", cwd=tmp_path / "empty")
-    assert streamed.stdout == next(tmp_path.glob("*.tsv")).read_text()
+    main_table = {"assoc": "a.PHENO1.assoc.tsv", "epistasis": "a.PHENO1.epi.tsv"}[command]
+    assert streamed.stdout == (tmp_path / main_table).read_text()
     assert not list((tmp_path / "empty").iterdir())
 
 
