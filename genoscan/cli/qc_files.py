@@ -155,11 +155,9 @@ def _write_structure(outputs: Outputs, cleaned: Cleaned) -> None:
     if cleaned.independent is not None:
         _write_pruned(outputs, cohort, cleaned.independent)
     if components := cleaned.components:
-        names = [f"PC{number + 1}" for number in range(len(components.values))]
-        scores = pl.DataFrame(dict(zip(names, components.vectors, strict=True)))
-        TableWriter(outputs.open(".pca.tsv")).write(cohort.samples.table.select("FID", "IID").hstack(scores))
+        TableWriter(outputs.open(".pca.tsv")).write(components.table(cohort.samples))
         TableWriter(outputs.open(".eigenvalues.tsv")).write(
-            pl.DataFrame({"PC": names, "EIGENVALUE": components.values})
+            pl.DataFrame({"PC": components.names, "EIGENVALUE": components.values})
         )
 
 

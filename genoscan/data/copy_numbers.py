@@ -33,3 +33,8 @@ class CopyNumbers:
     markers: pl.DataFrame
     samples: pl.DataFrame
     departures: Array
+
+    @classmethod
+    def from_records(cls, markers: pl.DataFrame, samples: pl.DataFrame, records: Array) -> "CopyNumbers":
+        """From departures in any order."""
+        return cls(markers, samples, records[np.lexsort((records["sample"], records["marker"]))])

@@ -55,4 +55,4 @@ def read_copy_numbers(path: Path) -> CopyNumbers:
     records = np.frombuffer(data, DEPARTURE)
     if (records["marker"] >= markers.height).any() or (records["sample"] >= samples.height).any():
         raise damaged
-    return CopyNumbers(markers, samples, records[np.lexsort((records["sample"], records["marker"]))])
+    return CopyNumbers.from_records(markers, samples, records)

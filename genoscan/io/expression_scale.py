@@ -10,7 +10,7 @@ from genoscan.runtime.arrays import Floats, Mask
 from genoscan.runtime.log import counted, log
 
 # No instrument's log2 signal comes near this.
-_LARGEST_LOG = 50
+LARGEST_LOG = 50
 # A few larger values in a sample may be slips or totals, but not this share and number of them.
 _CLEAR_SHARE, _CLEAR_COUNT = 0.01, 5
 
@@ -28,20 +28,20 @@ def as_expression(matrix: Matrix, *, is_linear: bool = False, variances: Matrix 
 
 
 def _is_clearly_linear(matrix: Matrix) -> bool:
-    has_large = matrix.greatest > _LARGEST_LOG
-    if not has_large.any() and not (matrix.least < -_LARGEST_LOG).any():
+    has_large = matrix.greatest > LARGEST_LOG
+    if not has_large.any() and not (matrix.least < -LARGEST_LOG).any():
         return False
-    large = matrix.values > _LARGEST_LOG
+    large = matrix.values > LARGEST_LOG
     known = (~np.isnan(matrix.values)).sum(axis=0)
     enough = np.maximum(_CLEAR_SHARE * known, np.minimum(_CLEAR_COUNT, known / 2))
     if np.median((large.sum(axis=0) - enough)[known > 0]) < 0 or _is_one_code(matrix.values, large):
         raise _error(
             matrix,
-            large | (matrix.values < -_LARGEST_LOG),
+            large | (matrix.values < -LARGEST_LOG),
             "which cannot be a logarithm, though most values could. Write NA for a missing value, put all samples "
             "on one scale, or give --log2 if none is logged.",
         )
-    if (logged := matrix.greatest <= _LARGEST_LOG / 2).any():
+    if (logged := matrix.greatest <= LARGEST_LOG / 2).any():
         raise InputError(
             f"{matrix.path}: {matrix.samples[logged.argmax()]} seems to be on a log scale and "
             f"{matrix.samples[has_large.argmax()]} does not. Put all samples on one, or give --log2."

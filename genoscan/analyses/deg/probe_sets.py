@@ -12,7 +12,7 @@ from genoscan.runtime.log import log_dropped
 
 # An array's background is judged from the spread of its probes.
 MIN_PROBES = 50
-_LARGEST_LOG = 32
+LARGEST_LOG = 32
 _MOST_NOT_POSITIVE = 0.05
 
 
@@ -66,8 +66,8 @@ def _check_scale(name: str, values: Floats, usable: Mask) -> None:
     values = values[usable]
     if values.min() == values.max():
         raise InputError(f"Every probe of {name} has the value {values[0]:g}. Leave this array out.")
-    if values.max() < _LARGEST_LOG:
-        raise InputError(f"No probe of {name} is above {_LARGEST_LOG}, so these are logarithms. Give raw intensities.")
+    if values.max() < LARGEST_LOG:
+        raise InputError(f"No probe of {name} is above {LARGEST_LOG}, so these are logarithms. Give raw intensities.")
     if (share := np.mean(values <= 0)) > _MOST_NOT_POSITIVE:
         raise InputError(
             f"{share:.0%} of the probes of {name} are not above 0, as after a background is subtracted. "

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from genoscan.data.cohort import Cohort, VariantBlock
 from genoscan.data.genotypes import ALT_COUNTS, alt_frequency, count_genotypes, sample_flags, word_count
+from genoscan.data.samples import Samples
 from genoscan.errors import InputError
 from genoscan.kernels.packed import CALLS_PER_WORD
 from genoscan.kernels.relationship import COLUMNS, add_product, transpose_calls
@@ -27,6 +29,13 @@ class Components:
 
     values: Floats
     vectors: Floats
+
+    @property
+    def names(self) -> list[str]:
+        return [f"PC{number + 1}" for number in range(len(self.values))]
+
+    def table(self, samples: Samples) -> pl.DataFrame:
+        return samples.table.select("FID", "IID").hstack(pl.DataFrame(dict(zip(self.names, self.vectors, strict=True))))
 
     def outliers(self, deviations: float) -> Mask:
         centred = self.vectors - self.vectors.mean(axis=1, keepdims=True)
