@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
+PREFIX ?= ~/.local
+ROOT := $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: setup peers demo test lint validate bench testdata
+.PHONY: setup install uninstall man peers demo test lint validate bench testdata
 
 setup: $(VENV)/installed
 
@@ -11,6 +13,26 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@
+
+# The command gets an environment of its own. Its launcher finds that by a relative path, so DESTDIR works.
+install:
+	$(PYTHON) -m venv --clear "$(ROOT)/lib/genoscan"
+	"$(ROOT)/lib/genoscan/bin/python" -m pip install --quiet '.$(if $(WITH),[$(WITH)])'
+	cd "$(ROOT)" && mkdir -p bin share/man/man1 share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
+	rm -f "$(ROOT)/bin/genoscan"
+	printf '%s\n' '#!/bin/sh' 'exec "$$(dirname "$$(readlink -f "$$0")")/../lib/genoscan/bin/python" -P -m genoscan "$$@"' >"$(ROOT)/bin/genoscan"
+	chmod 755 "$(ROOT)/bin/genoscan"
+	install -m 644 man/*.1 "$(ROOT)/share/man/man1"
+	_GENOSCAN_COMPLETE=bash_source "$(ROOT)/bin/genoscan" >"$(ROOT)/share/bash-completion/completions/genoscan"
+	_GENOSCAN_COMPLETE=zsh_source "$(ROOT)/bin/genoscan" >"$(ROOT)/share/zsh/site-functions/_genoscan"
+	_GENOSCAN_COMPLETE=fish_source "$(ROOT)/bin/genoscan" >"$(ROOT)/share/fish/vendor_completions.d/genoscan.fish"
+
+uninstall:
+	cd "$(ROOT)" && rm -rf lib/genoscan bin/genoscan share/man/man1/genoscan.1 share/man/man1/genoscan-*.1 \
+		share/bash-completion/completions/genoscan share/zsh/site-functions/_genoscan share/fish/vendor_completions.d/genoscan.fish
+
+man: setup
+	$(BIN)/python -m man.generate
 
 # Debian has no build of R's SKAT, which the tests and benchmarks compare with.
 peers: build/skat/bin/Rscript

@@ -9,6 +9,7 @@ import click
 from genoscan.cli.options import (
     FILE,
     P_VALUE,
+    PREFIX,
     RATE,
     Number,
     Options,
@@ -49,7 +50,7 @@ def _stored_calls(_context: click.Context, _option: click.Parameter, prefix: str
 
 
 @click.command("assoc", epilog=_EXAMPLE)
-@click.option("--calls", metavar="PREFIX", callback=_stored_calls, help="The --out prefix of cnv detect.")
+@click.option("--calls", type=PREFIX, metavar="PREFIX", callback=_stored_calls, help="The --out prefix of cnv detect.")
 @click.option("--table", type=FILE, help="MLPA or qPCR signals: a row per sample. It may hold the traits too.")
 @click.option("--posteriors", type=FILE, help="Another caller's probabilities of each class.")
 @names_option("--region-name", help="Regions of --table or --posteriors to test. [default: all]")

@@ -8,6 +8,7 @@ import click
 from genoscan.cli.options import (
     FILE,
     P_VALUE,
+    PREFIX,
     Options,
     cluster_options,
     covariate_options,
@@ -30,7 +31,13 @@ _PREFIX = "validate_"
 _QUALITY_FILTERS = ("mind", "geno", "hwe", "maf", "max_maf", "mac", "nonfounders")
 
 _validation_options = group(
-    click.option("--validate-bfile", metavar="PREFIX...", multiple=True, help="An independent cohort to validate on."),
+    click.option(
+        "--validate-bfile",
+        type=PREFIX,
+        metavar="PREFIX...",
+        multiple=True,
+        help="An independent cohort to validate on.",
+    ),
     click.option("--validate-vcf", type=FILE, metavar="FILE...", multiple=True, help="Or that cohort as VCF or BCF."),
     click.option("--validate-dosage", type=click.Choice(["DS"]), help="Its dosage field. [default: --dosage]"),
     click.option("--validate-fam", type=FILE, help="Families, sexes and a trait for the samples of --validate-vcf."),

@@ -32,10 +32,16 @@ BAD_INPUT, FAILURE = 2, 1
     cls=FileListGroup,
     commands=[assoc, epistasis, rarevar, comorbid, call, cnv, deg, merge, qc, report, simulate],
     context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="\b\nExample:\n  genoscan qc --bfile testdata/cohort --maf 0.01 --pca 4 --make-bed --out results/clean\n"
+    "  genoscan assoc --bfile results/clean --covar results/clean.pca.tsv --out results/demo",
 )
 @click.version_option(__version__, prog_name="genoscan")
 def genoscan() -> None:
-    """Fast, exact scans for what single-SNP studies miss."""
+    """Fast, exact scans for what single-SNP studies miss.
+
+    Each command has its own --help. Where a command has verbs, one is the default: `genoscan epistasis --bfile X`
+    runs `scan`. The examples use the folder testdata/ of genoscan's source.
+    """
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from genoscan.cli.options import budget_options
+from genoscan.cli.options import PREFIX, budget_options
 from genoscan.cli.run import Merge, size_thread_pools
 
 
@@ -15,7 +15,7 @@ from genoscan.cli.run import Merge, size_thread_pools
     "  for k in 1 2; do genoscan assoc --bfile testdata/cohort --parallel $k 2 --out results/demo; done\n"
     "  genoscan merge results/demo"
 )
-@click.argument("prefix")
+@click.argument("prefix", type=PREFIX)
 @budget_options
 @click.pass_context
 def merge(context: click.Context, prefix: str, threads: int | None, memory: int | None) -> None:

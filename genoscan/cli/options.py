@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # What a handler gets for the shared options, by name.
@@ -24,6 +25,14 @@ class Number(click.FloatRange):
         return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
 
 
+class _Prefix(click.types.StringParamType):
+    """The start of some files' names. A shell completes it as it would a path."""
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        return [CompletionItem(incomplete, type="file")]
+
+
+PREFIX = _Prefix()
 RATE = Number(0, 1)
 P_VALUE = Number(0, 1, min_open=True)
 MINOR_FREQUENCY = Number(0, 0.5)
@@ -36,6 +45,12 @@ class DefaultVerbGroup(click.Group):
         if args and args[0].startswith("-") and args[0] not in ctx.help_option_names:
             args = [next(iter(self.commands)), *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if not incomplete.startswith("-"):
+            return super().shell_complete(ctx, incomplete)
+        default = next(iter(self.commands.values()))
+        return default.shell_complete(click.Context(default, ctx), incomplete)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
@@ -100,7 +115,11 @@ def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 genotype_options = group(
     click.option(
-        "--bfile", metavar="PREFIX...", multiple=True, help="PLINK fileset (.bed, .bim, .fam), or one per chromosome."
+        "--bfile",
+        type=PREFIX,
+        metavar="PREFIX...",
+        multiple=True,
+        help="PLINK fileset (.bed, .bim, .fam), or one per chromosome.",
     ),
     click.option(
         "--vcf",
@@ -169,13 +188,18 @@ filter_options = group(
 filter_options_without_max_maf = group(_first_filters, _last_filters)
 
 budget_options = group(
-    click.option("--threads", type=click.IntRange(1, 4096), metavar="N", help="[default: the job's allocation]"),
-    click.option("--memory", type=click.IntRange(1), metavar="MIB", help="[default: the job's allocation]"),
+    click.option(
+        "--threads", type=click.IntRange(1, 4096), metavar="N", help="Threads to use. [default: the job's allocation]"
+    ),
+    click.option(
+        "--memory", type=click.IntRange(1), metavar="MIB", help="Memory to stay within. [default: the job's allocation]"
+    ),
 )
 
 run_options = group(
     click.option(
         "--out",
+        type=PREFIX,
         metavar="PREFIX",
         default="genoscan",
         show_default=True,
