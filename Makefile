@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PREFIX ?= ~/.local
 ROOT := $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: setup install uninstall man peers demo test lint validate bench testdata
+.PHONY: setup install uninstall man peers demo study test lint validate bench testdata
 
 setup: $(VENV)/installed
 
@@ -46,6 +46,11 @@ demo: setup
 	@awk 'NR == 1 || $$2 != "NA"' testdata/cohort.truth.tsv
 	@printf '\nThe strongest pair found:\n'
 	@(head -n 1 build/demo.PHENO1.epi.tsv; tail -n +2 build/demo.PHENO1.epi.tsv | LC_ALL=C sort -k10,10nr | head -n 1) | cut -f 3,6,8,10,11
+
+# Runs the commands of docs/tutorial.md, and fails unless they find every planted signal.
+study: setup
+	rm -rf build/study
+	$(BIN)/python -m tests.study build/study
 
 test: setup
 	$(BIN)/python -m pytest

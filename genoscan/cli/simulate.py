@@ -15,6 +15,7 @@ from genoscan.cli.simulate_mlpa import mlpa
 if TYPE_CHECKING:
     from genoscan.simulate.cohort import SimulatedCohort
     from genoscan.simulate.exome import SimulatedExome
+    from genoscan.simulate.mixed import SimulatedMixed
 
 _EXAMPLE = "\b\nExample:\n  genoscan simulate --samples 2000 --variants 10000 --out results/cohort"
 
@@ -74,25 +75,43 @@ def exome(**options: Any) -> None:
     with start_run("simulate", options) as run:
         from genoscan.simulate.exome import ExomeDesign, SimulatedExome
 
-        simulated = SimulatedExome(ExomeDesign(**_design(options)))
-        simulated.genes.write_csv(run.outputs.open(".genes.txt"), separator="\t", include_header=False)
-        _write_cohort(run, simulated)
+        _write_with_genes(run, SimulatedExome(ExomeDesign(**_design(options))))
 
 
-simulate.add_command(arrays)
-simulate.add_command(expression)
-simulate.add_command(mlpa)
-simulate.add_command(simulate_cnv)
+@simulate.command(epilog="\b\nExample:\n  genoscan simulate mixed --samples 2000 --genes 30 --out results/mixed")
+@setting("--samples", click.IntRange(4), 1000, "People.")
+@setting("--variants", click.IntRange(1), 1000, "Common variants.")
+@setting("--x-variants", click.IntRange(0), 0, "How many of them lie on X.")
+@setting("--genes", click.IntRange(1), 10, "Genes, with 40 rare variants each on average.")
+@setting("--main-effect", Number(-50, 50), 1.0, "One common variant's log odds ratio per allele.")
+@setting("--pair-effect", Number(-50, 50), 1.5, "One pair's log odds ratio per product of allele counts.")
+@setting("--gene-effect", Number(0, 50), 2.0, "One gene's log odds ratio per rare allele.")
+@run_options
+def mixed(**options: Any) -> None:
+    """Simulate a cohort with both common variants and rare ones in genes.
+
+    Writes the same files as the verb exome. The traits depend on one common variant, one pair and one gene.
+    """
+    with start_run("simulate", options) as run:
+        from genoscan.simulate.mixed import MixedDesign, SimulatedMixed
+
+        _write_with_genes(run, SimulatedMixed(MixedDesign(**_design(options))))
 
 
-simulate.add_command(simulate_comorbid)
+for verb in (arrays, expression, mlpa, simulate_cnv, simulate_comorbid):
+    simulate.add_command(verb)
 
 
 def _design(options: Options) -> Options:
     return {name: value for name, value in options.items() if name not in ("out", "threads", "memory")}
 
 
-def _write_cohort(run: Run, simulated: "SimulatedCohort | SimulatedExome") -> None:
+def _write_with_genes(run: Run, simulated: "SimulatedExome | SimulatedMixed") -> None:
+    simulated.genes.write_csv(run.outputs.open(".genes.txt"), separator="\t", include_header=False)
+    _write_cohort(run, simulated)
+
+
+def _write_cohort(run: Run, simulated: "SimulatedCohort | SimulatedExome | SimulatedMixed") -> None:
     from genoscan.io.bed import write_fileset
     from genoscan.io.results import TableWriter
 

@@ -42,9 +42,12 @@ class CohortDesign:
 
 
 class SimulatedCohort:
-    """`phenotypes`, `covariates` and `truth` are tables; `blocks` streams the genotypes."""
+    """`phenotypes`, `covariates` and `truth` are tables; `blocks` streams the genotypes.
 
-    def __init__(self, design: CohortDesign) -> None:
+    `other_risk` is what causes outside these variants add to each person's log odds.
+    """
+
+    def __init__(self, design: CohortDesign, other_risk: Floats | float = 0.0) -> None:
         if design.x_variants > design.variants:
             raise InputError("--x-variants is a part of --variants, and cannot be larger.")
         self.design = design
@@ -53,7 +56,7 @@ class SimulatedCohort:
         people = People(design.samples, design.covariates, self._random(_PEOPLE))
         self.samples, self.covariates, self.baseline = people.samples, people.covariates, people.baseline
         self._male = self.samples.sex == MALE
-        predictor = self._with_effects(people.baseline)
+        predictor = self._with_effects(people.baseline + other_risk)
         self.phenotypes = people.phenotypes(predictor, design.case_fraction, self._random(_TRAITS))
 
     @property

@@ -63,9 +63,8 @@ class SimulatedExome:
         self._effects = self._plant()
         people = People(design.samples, design.covariates, self._random(_PEOPLE))
         self.samples, self.covariates = people.samples, people.covariates
-        self.phenotypes = people.phenotypes(
-            people.baseline + self._genetic_risk(), design.case_fraction, self._random(_TRAITS)
-        )
+        self.risk = self._genetic_risk()
+        self.phenotypes = people.phenotypes(people.baseline + self.risk, design.case_fraction, self._random(_TRAITS))
 
     @property
     def genes(self) -> pl.DataFrame:
