@@ -9,12 +9,11 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from genoscan.report.genome import Genome
-from genoscan.report.style import BLUE, GREY, INK, P_LABEL, PALE, SKY, VERMILION, WIDE, label, new_plot
+from genoscan.report.style import BLUE, GREY, INK, MARKERS, P_LABEL, PALE, SKY, VERMILION, WIDE, label, new_plot
 from genoscan.report.thinning import visible
 from genoscan.runtime.arrays import Array
 from genoscan.stats.tails import chi_square_1_quantile
 
-_MARKERS = "os^Dv<>P"
 _QQ_STEPS = 2000
 _FEW = 500
 
@@ -75,7 +74,7 @@ def qq(series: Mapping[str, Array]) -> Figure:
         most = max(most, len(observed))
         ranks = _distinct_ranks(observed)
         text = f"{label(name)}, " * bool(name) + f"\N{GREEK SMALL LETTER LAMDA} = {inflation(observed):.3f}"
-        marker = _MARKERS[number % len(_MARKERS)]
+        marker = MARKERS[number % len(MARKERS)]
         expected = -np.log10((ranks - 0.5) / len(observed))
         axes.plot(expected, observed[-ranks], marker, markersize=3, markeredgewidth=0, label=text)
     if most:

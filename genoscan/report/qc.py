@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from genoscan.io.result_files import Result
+from genoscan.report.histograms import histograms
 from genoscan.report.section import Plot, Section, Table
-from genoscan.report.style import BLUE, log_scale, new_panels
+from genoscan.report.style import new_panels
 from genoscan.report.thinning import visible
 from genoscan.runtime.log import counted
 
@@ -34,30 +35,13 @@ def qc_section(result: Result) -> Section:
         sizes.append(counted(table.height, noun))
         measures = {labels[name]: table[name].filter(table[name].is_finite()) for name in labels if name in table}
         if measures := {name: values for name, values in measures.items() if len(values)}:
-            plots.append(_histograms(measures, noun))
+            plots.append(Plot(f"{noun}s", f"The {noun}s that passed.", histograms(measures, f"{noun.capitalize()}s")))
             summaries += [(name, len(v), v.min(), v.median(), v.max()) for name, v in measures.items()]
     if result.has(".pca.tsv"):
         plots += _components(result)
     summary = pl.DataFrame(summaries, ["Measure", "Values", "Least", "Median", "Greatest"], orient="row")
     text = f"The plots show what passed the filters: {' and '.join(sizes)}."
     return Section("Quality control", text, plots, [Table("Summary", summary)])
-
-
-def _histograms(measures: dict[str, pl.Series], noun: str) -> Plot:
-    figure, panels = new_panels(len(measures))
-    for axes, (name, values) in zip(panels, measures.items(), strict=True):
-        numbers = values.to_numpy()
-        low, high = float(numbers.min()), float(numbers.max())
-        counts, edges = np.histogram(numbers, _BINS, (low, max(high, low + 0.01)))
-        axes.stairs(counts, edges, fill=True, color=BLUE)
-        axes.set(xlabel=name, ylabel=f"{noun.capitalize()}s")
-        axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        # The few outliers are what one looks for, and a tall bar would hide them.
-        if counts.max() > 100 * counts[counts > 0].min():
-            log_scale(axes, "y")
-            axes.set(ylim=(0.5, 1.5 * counts.max()), ylabel=f"{noun.capitalize()}s (log scale)")
-    return Plot(f"{noun}s", f"The {noun}s that passed.", figure)
 
 
 def _components(result: Result) -> list[Plot]:

@@ -15,6 +15,8 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
 COLOURS = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE)
 INK, GREY, PALE = "#222222", "#8C8C8C", "#DDDDDD"
+# Shapes tell series apart where the colours run out, and in print.
+MARKERS = "os^Dv<>PX"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 # In inches. Two plots of HALF stand side by side on the page.
 WIDE, HALF = 10.0, 4.9
@@ -59,6 +61,12 @@ def new_panels(count: int, columns: int = 3, height: float = 2.8) -> tuple[Figur
     used, rows = min(count, columns), -(-count // columns)
     figure = Figure((WIDE * used / columns, height * rows))
     return figure, [figure.add_subplot(rows, used, number + 1) for number in range(count)]
+
+
+def shared_legend(figure: Figure, columns: int = 5) -> None:
+    """Above the panels, with each name once."""
+    entries = {name: mark for axes in figure.axes for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+    figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns)
 
 
 def label(name: str | None, longest: int = 24) -> str:
