@@ -1,9 +1,10 @@
 """Tails of quadratic forms in normal variables, and the best of several such tests (Lee, Wu and Lin 2012)."""
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from genoscan.kernels.quadratic_form import log_tails
+from genoscan.kernels.tridiagonal import LANES, find_eigenvalues
 from genoscan.runtime.arrays import Floats
 
 # The share of the burden test in each mixture. At exactly 1 the integral's limits would be infinite.
@@ -33,16 +34,10 @@ def best_mixture(scores: Floats, covariance: Floats) -> tuple[float, int]:
     # The moments below are eighth powers of the weights, which a steep Beta density would underflow.
     unit = covariance.trace()
     scores, covariance = scores / np.sqrt(unit), covariance / unit
-    count, shares = len(scores), covariance.sum(axis=1)
-    total = shares.sum()
-    if not total > _NEGLIGIBLE:
+    shares = covariance.sum(axis=1)
+    if len(scores) == 1 or not shares.sum() > _NEGLIGIBLE:
         return sum_of_squares_log_p(scores, covariance), 0
-    # The square root of (1 - rho) I + rho 11' is own I + pooled 11'.
-    own = np.sqrt(1 - RHO)
-    pooled = (np.sqrt(own**2 + count * RHO) - own) / count
-    crossed = shares + shares[:, None]
-    forms = (a * a * covariance + a * b * crossed + b * b * total for a, b in zip(own, pooled, strict=True))
-    spectra = np.array([np.linalg.eigvalsh(form) for form in forms])
+    spectra, remainder = _spectra(covariance)
     statistics = (1 - RHO) * (scores @ scores) + RHO * scores.sum() ** 2
     log_ps = [float(mixture_log_p(spectrum, statistics[at : at + 1])[0]) for at, spectrum in enumerate(spectra)]
     least = min(log_ps)
@@ -51,8 +46,29 @@ def best_mixture(scores: Floats, covariance: Floats) -> tuple[float, int]:
         return least, best
     if least < _LOG_UNDERFLOW:
         return bound, best
-    log_p = _any_exceeds(_matched_quantiles(spectra, np.exp(least)), covariance, shares)
+    log_p = _any_exceeds(_matched_quantiles(spectra, np.exp(least)), remainder, covariance, shares)
     return min(max(log_p, least), bound), best
+
+
+def _spectra(covariance: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues of each mixture's form, and of the covariance given the scores' sum.
+
+    With the sum as the first axis, these matrices differ only there, so one reduction makes them all tridiagonal.
+    """
+    count = len(covariance)
+    # The reduction keeps its first axis, and takes the second from that column.
+    bordered = np.ones((count + 1, count + 1))
+    bordered[1:, 1:] = covariance
+    _, entries, links, _, _ = linalg.lapack.dsytrd(bordered.T, lower=True, lwork=32 * count, overwrite_a=True)
+    scales, first_scales = np.ones(LANES), np.zeros(LANES)
+    scales[: len(RHO)], first_scales[: len(RHO)] = 1 - RHO, 1 - RHO + count * RHO
+    diagonal, squares = entries[1:, None] * scales, np.zeros((count, LANES))
+    squares[:-1] = (links[1:, None] * scales) ** 2
+    diagonal[0], squares[0] = entries[1] * first_scales, links[1] ** 2 * first_scales * scales
+    diagonal[1, -1] -= links[1] ** 2 / entries[1]
+    find_eigenvalues(diagonal, squares, np.empty((4, LANES)))
+    spectra = np.sort(diagonal.T)
+    return spectra[: len(RHO)], spectra[-1]
 
 
 def _matched_quantiles(spectra: Floats, p: float) -> Floats:
@@ -64,11 +80,10 @@ def _matched_quantiles(spectra: Floats, p: float) -> Floats:
     return quantiles
 
 
-def _any_exceeds(quantiles: Floats, covariance: Floats, shares: Floats) -> float:
-    """Each form is (1 - rho) times one remainder, plus a multiple of z^2, the squared sum's. Integrate over z."""
+def _any_exceeds(quantiles: Floats, spectrum: Floats, covariance: Floats, shares: Floats) -> float:
+    """Each form is (1 - rho) times a remainder with this `spectrum`, plus a multiple of z^2. Integrate over z."""
     total = shares.sum()
     rest = covariance - np.outer(shares, shares / total)
-    spectrum = np.linalg.eigvalsh(rest)
     mean, variance = spectrum.sum(), 2 * spectrum @ spectrum
     shrinkage = np.sqrt(variance / (variance + 4 * shares @ rest @ shares / total))
     heights = (quantiles / (1 - RHO) - mean) * shrinkage + mean

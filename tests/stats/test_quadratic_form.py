@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from genoscan.stats.cauchy import cauchy_log_p
-from genoscan.stats.quadratic_form import best_mixture, mixture_log_p
+from genoscan.stats.quadratic_form import RHO, _spectra, best_mixture, mixture_log_p
 
 
 def paired_log_p(weights, value):
@@ -58,3 +58,23 @@ def test_a_tiny_p_value_with_next_to_no_weight_changes_nothing():
 def test_the_best_mixture_ignores_the_scale_of_the_weights(unit):
     scores, covariance = np.array([2.0, 3.0, -1.0]), np.eye(3) + 0.2
     assert best_mixture(scores * unit, covariance * unit**2) == pytest.approx(best_mixture(scores, covariance))
+
+
+@given(st.integers(0, 10_000), st.integers(2, 70), st.sampled_from(["dense", "low rank", "equal", "graded", "blocks"]))
+def test_one_reduction_gives_the_spectrum_of_every_form(seed, count, kind):
+    random = np.random.default_rng(seed)
+    root = {
+        "dense": random.normal(size=(count, count)),
+        "low rank": random.uniform(size=(count, 2)),
+        "equal": np.diag(random.choice([1.0, 1.0, 2.0], count)),
+        "graded": random.normal(size=(count, count)) * random.lognormal(0, 8, (count, 1)),
+        "blocks": np.eye(count)[random.integers(count, size=count)],
+    }[kind]
+    root /= np.linalg.norm(root)
+    total = root.sum(axis=0)
+    spectra, remainder = _spectra(root @ root.T)
+    for rho, found in zip(RHO, spectra, strict=True):
+        mixed = np.linalg.cholesky((1 - rho) * np.eye(count) + rho).T @ root
+        assert found == pytest.approx(np.linalg.eigvalsh(mixed @ mixed.T), abs=1e-12)
+    rest = root - np.outer(root @ total, total / (total @ total))
+    assert remainder == pytest.approx(np.linalg.eigvalsh(rest @ rest.T), abs=1e-10)
