@@ -2,20 +2,30 @@
 
 from genoscan.kernels.forward import UNCALLED
 from genoscan.kernels.jit import helper, kernel
+from genoscan.kernels.simd import filled, lane_count, load_line, store, where
 from genoscan.runtime.arrays import Floats
 
-# Candidates that are scored side by side, few enough that their cells stay in cache.
-CHUNK = 192
+# Candidates that are scored side by side, few enough that their cells stay in cache. An odd number of cache
+# lines keeps the cells from competing for a few of its sets.
+CHUNK = 200
 ODDS, CASES, CONTROLS = range(3)
 
 
 @helper
-def _add_pair(one: Floats, other: Floats, width: int, excess: Floats) -> None:
-    """Add two cells' rightly ordered pairs of a case and a control, less their wrongly ordered ones."""
-    for at in range(width):
-        net = one[CASES, at] * other[CONTROLS, at] - one[CONTROLS, at] * other[CASES, at]
-        gap = one[ODDS, at] - other[ODDS, at]
-        excess[at] += (net if gap > 0 else 0.0) - (net if gap < 0 else 0.0)
+def _add_pairs(work: Floats, cells: int, width: int, excesses: Floats, first: int) -> None:
+    """Add the cells' rightly ordered pairs of a case and a control, less their wrongly ordered ones."""
+    zero = filled(load_line(work, 0), 0.0)
+    for at in range(0, width, lane_count(zero)):
+        excess = load_line(excesses, first + at)
+        for one in range(3 * CHUNK + at, 3 * CHUNK * cells, 3 * CHUNK):
+            odds, cases, controls = load_line(work, one), zero, zero
+            for other in range(at, one, 3 * CHUNK):
+                rival = load_line(work, other)
+                sign = where(odds > rival, 1.0, where(odds < rival, -1.0, zero))
+                cases += sign * load_line(work, other + CASES * CHUNK)
+                controls += sign * load_line(work, other + CONTROLS * CHUNK)
+            excess += load_line(work, one + CASES * CHUNK) * controls - load_line(work, one + CONTROLS * CHUNK) * cases
+        store(excesses, first + at, excess)
 
 
 @kernel
@@ -26,7 +36,7 @@ def split_excesses(
 
     `sizes` and `cases` are (searches, groups, sides, candidates). The uncalled keep their group's `odds`, and the
     `settled` cells, (searches, 3, cells), are those that no split moves. Odds take a count as at least `least`.
-    `work` is (all the cells, 3, CHUNK).
+    `work` is (all the cells, 3, CHUNK). The candidates are a multiple of 8.
     """
     for search in range(len(sizes)):
         for start in range(0, sizes.shape[3], CHUNK):
@@ -49,6 +59,4 @@ def split_excesses(
                         for at in range(width):
                             work[cells, row, at] = value
                     cells += 1
-            for one in range(cells):
-                for other in range(one):
-                    _add_pair(work[one], work[other], width, excesses[search][start:])
+            _add_pairs(work, cells, width, excesses, search * sizes.shape[3] + start)

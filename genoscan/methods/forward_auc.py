@@ -11,7 +11,7 @@ import numpy as np
 from genoscan.kernels.forward_auc import CASES, CHUNK, CONTROLS, ODDS, split_excesses
 from genoscan.methods.forward_groups import Cells, Groups
 from genoscan.methods.forward_search import NO_SPLIT, Predictors, Splits, best_splits, search_memory
-from genoscan.runtime.arrays import Floats, Integers, Mask
+from genoscan.runtime.arrays import Floats, Integers, Mask, aligned_zeros
 from genoscan.runtime.executor import Runtime
 
 # The weight of an ordinary person. Weights are whole numbers, so that their sums are exact in any order.
@@ -54,7 +54,7 @@ def auc_search(
     """Search for each of the (comparisons, samples). A sample of weight zero takes no part in that comparison."""
     fold_count = int(folds.max()) + 1
     left_out = folds == np.arange(fold_count + (not folds_only))[:, None]
-    training, testing = _Tree(cases, weights, ~left_out), _Tree(cases, weights, left_out)
+    training, testing = _Tree(cases, weights, ~left_out, folds), _Tree(cases, weights, left_out)
     chosen, genotypes = np.full((2, len(cases), len(left_out), steps), NO_SPLIT)
     held_out, peak_steps = np.full((len(cases), steps), np.nan), np.zeros(len(cases), np.int64)
     memory = search_memory(predictors, len(folds), len(cases) * len(left_out), steps)
@@ -82,8 +82,8 @@ class _Tree:
     The `_leaves` are the groups that the next split divides, and `_settled` holds the samples that left them.
     """
 
-    def __init__(self, cases: Mask, weights: Integers, subsets: Mask) -> None:
-        self.groups = Groups(cases.astype(np.float64), [np.flatnonzero(subset) for subset in subsets], weights)
+    def __init__(self, cases: Mask, weights: Integers, subsets: Mask, folds: Integers | None = None) -> None:
+        self.groups = Groups(cases.astype(np.float64), [np.flatnonzero(subset) for subset in subsets], weights, folds)
         self.groups.drop_empty_members()
         flags = subsets.T.astype(np.float64)
         ill, well = (((weights * side) @ flags).reshape(-1, 1) for side in (cases, ~cases))
@@ -94,7 +94,7 @@ class _Tree:
     def rate(self, cells: Cells, searches: slice) -> Floats:
         """Each candidate split's AUC."""
         count, groups, _, candidates = cells.sizes.shape
-        excesses, work = np.zeros((count, candidates)), np.empty((4 * groups, 3, CHUNK))
+        excesses, work = np.zeros((count, candidates)), aligned_zeros((4 * groups, 3, CHUNK), np.float64)
         odds = self._leaves[searches, ODDS].copy()
         split_excesses(cells.sizes, cells.sums, odds, self._settled[searches], PERSON / 2, work, excesses)
         return np.asarray(0.5 + excesses / (2 * self._pairs[searches]))

@@ -100,7 +100,7 @@ def forward_search(
     """
     samples = traits.shape[1]
     left_out = [np.zeros(samples, bool), *([] if folds is None else folds == np.arange(folds.max() + 1)[:, None])]
-    training = Groups(traits, [np.flatnonzero(~mask) for mask in left_out], sizes)
+    training = Groups(traits, [np.flatnonzero(~mask) for mask in left_out], sizes, folds)
     testing = None if folds is None else Groups(traits, [np.flatnonzero(mask) for mask in left_out], sizes)
     chosen, genotypes = np.zeros((2, training.shape[0], steps), np.int64)
     scores, held_out = np.full((2, training.shape[0], steps), np.nan)
