@@ -17,6 +17,7 @@ print(
     "| Work | genoscan | Peak memory | Peer | Peer's memory | Speed-up | Target |\n" + "|---" * 7 + "|",
     flush=True,
 )
-for name, function in BENCHMARKS.items():
+# The sweep has a table of its own, so it comes last.
+for name, function in sorted(BENCHMARKS.items(), key=lambda item: item[0] == "sweep"):
     if any(word in name for word in sys.argv[1:] or [""]):
         function()
