@@ -14,13 +14,14 @@ from genoscan.data.variants import Contigs
 from genoscan.errors import InputError
 from genoscan.kernels import packed
 from genoscan.kernels.packed import CALLS_PER_WORD
-from genoscan.runtime.arrays import Array, Floats, Integers, Mask, Words
+from genoscan.runtime.arrays import CACHE_LINE, Array, Floats, Integers, Mask, Words
 
 # ALT alleles for each two-bit code.
 ALT_COUNTS = np.array([2.0, np.nan, 1.0, 0.0])
 # As in PLINK 2, a dosage further than this from a whole number has no hard call.
 HARD_CALL_DISTANCE = 0.1
 _CODES_OF_BYTE = (np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3
+_CALLS_PER_PACKING = 1 << 18
 
 
 class GenotypeSource(Protocol):
@@ -80,11 +81,17 @@ def pack_codes(codes: Array, padding: int = 3) -> Words:
 
 def pack(alt_counts: Array) -> Words:
     """Pack (variants, samples) ALT counts. NaN or a negative number is a missing call."""
-    called = alt_counts >= 0
-    counts = np.where(called, alt_counts, 0).astype(np.uint8)
-    if (called & ((counts != alt_counts) | (counts > 2))).any():
-        raise InputError("Genotypes must be 0, 1 or 2 ALT alleles, or NaN for a missing call.")
-    return pack_codes(np.where(called, 3 - counts - (counts >> 1), np.uint8(1)))
+    words = np.empty((len(alt_counts), word_count(alt_counts.shape[1])), np.uint64)
+    # A few rows at a time stay in cache, but a transposed matrix needs enough of them to fill its cache lines.
+    rows = max(_CALLS_PER_PACKING // max(alt_counts.shape[1], 1), CACHE_LINE)
+    for start in range(0, len(words), rows):
+        counts = alt_counts[start : start + rows].copy(order="K")
+        one, two = counts == 1, counts == 2
+        high = one | (counts == 0)
+        if ((counts >= 0) & ~(high | two)).any():
+            raise InputError("Genotypes must be 0, 1 or 2 ALT alleles, or NaN for a missing call.")
+        words[start : start + rows] = pack_codes(2 * high.view(np.uint8) + ~(one | two))
+    return words
 
 
 def hard_calls(dosages: Array) -> Array:
