@@ -16,7 +16,7 @@ from genoscan.data.intensities import IntensitySource
 from genoscan.data.samples import UNKNOWN_SEX, Samples
 from genoscan.errors import InputError
 from genoscan.io.allele_signals import SummaryFiles, summary_paths
-from genoscan.io.array_sheets import read_sample_sheet
+from genoscan.io.array_sheets import parent_columns, read_sample_sheet
 from genoscan.io.bed import write_fileset
 from genoscan.io.call_model import read_model, write_model
 from genoscan.io.called import MatrixWriter, VcfWriter
@@ -101,12 +101,14 @@ def _open_signals(run: Run, model: CallModel | None) -> tuple[IntensitySource, p
 
 
 def _read_samples(options: Options, ids: list[str]) -> tuple[Samples, list[str] | None]:
-    """The arrays with any sexes, and their batches if those are to be corrected."""
+    """The arrays with any sexes and parents, and their batches if those are to be corrected."""
     sex, batches, path = None, None, options["samples"]
     if options["batch_name"] and not path:
         raise InputError("--batch-name is a column of --samples. Give that table.")
+    parents = []
     if path:
         sheet = read_sample_sheet(path, ids, drops_absent=False)
+        parents = parent_columns(sheet, ids)
         columns = {column.cells.name.upper(): column for column in sheet.columns()}
         sexes = columns.get("SEX") or columns.get("GENDER")
         labels = sheet.columns([options["batch_name"]])[0] if options["batch_name"] else columns.get("BATCH")
@@ -121,7 +123,7 @@ def _read_samples(options: Options, ids: list[str]) -> tuple[Samples, list[str] 
             batches = cells.set(unknown, "NA").to_list()
     if options["batch_correction"] and batches is None:
         batches = ["all"] * len(ids)
-    return Samples.from_ids(ids, sex), batches
+    return Samples(Samples.from_ids(ids, sex).table.with_columns(parents)), batches
 
 
 def _without_spaces(samples: Samples) -> Samples:
@@ -130,7 +132,7 @@ def _without_spaces(samples: Samples) -> Samples:
         raise InputError(f"Two arrays would be {names.filter(names.is_duplicated())[0]!r} in a .fam. Rename one.")
     if not names.equals(samples.table["IID"]):
         log.warning("A .fam allows no space in an ID, so it has underscores for those in the arrays' names.")
-    return Samples(samples.table.with_columns(names))
+    return Samples(samples.table.with_columns(names, pl.col("PAT", "MAT").str.replace_all(r"\s", "_")))
 
 
 def _write_blocks(

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genoscan.data.samples import Samples
+from genoscan.data.samples import NO_ID, Samples
 from genoscan.errors import InputError
+from genoscan.io.columns import MISSING
 from genoscan.io.sample_tables import SampleTable
 from genoscan.io.tables import Table, parse_table, read_table
 from genoscan.io.text import read_text
@@ -41,6 +42,17 @@ def read_sample_sheet(path: Path, arrays: Sequence[str], *, drops_absent: bool =
     if drops_absent:
         log_dropped(len(absent), "sample", f"not in {path}", absent)
     return sheet
+
+
+def parent_columns(sheet: SampleTable, arrays: Sequence[str]) -> list[pl.Series]:
+    """The sheet's PAT and MAT, if it has them. A parent who has an array goes by that array's name."""
+    columns = []
+    for name in filter(sheet.has, ("PAT", "MAT")):
+        cells = sheet.columns([name])[0].cells.fill_null(NO_ID)
+        cells = cells.set(cells.str.to_lowercase().is_in(MISSING), NO_ID)
+        spellings = array_spellings(cells.filter(cells != NO_ID).to_list(), arrays)
+        columns.append(cells.replace({cell: array for array, cell in spellings.items()}).alias(name))
+    return columns
 
 
 def read_array_list(path: Path, arrays: Sequence[str], *, must_match: bool) -> Mask:

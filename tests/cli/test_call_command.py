@@ -92,3 +92,16 @@ def test_wrong_usage_is_named(tmp_path):
     assert "in one way" in error_of("call", "--out", tmp_path / "run")
     assert "Put snps in --write" in error_of("call", *INPUT, "--plot-snps", first_id(), "--out", "-")
     assert "no output called 'bam'" in error_of("call", *INPUT, "--write", "bam", "--out", tmp_path / "run")
+
+
+def test_parents_in_the_sample_sheet_reach_qc(tmp_path):
+    sheet = read_result(TESTDATA / "arrays.samples.tsv").select(pl.col("IID") + ".CEL", "SEX")
+    father, mother = (sheet[1:].filter(SEX=sex)["IID"][0] for sex in (1, 2))
+    others = [None, "NA", *["0"] * (sheet.height - 3)]
+    sheet.with_columns(pat=pl.Series([father, *others]), MAT=pl.Series([mother, *others])).write_csv(tmp_path / "s.csv")
+    genoscan("call", *INPUT, "--samples", tmp_path / "s.csv", "--write", "bed", "--out", tmp_path / "c")
+    parents = BedFile(tmp_path / "c").samples.table["PAT", "MAT"].rows()
+    assert parents == [(father.removesuffix(".CEL"), mother.removesuffix(".CEL"))] + [("0", "0")] * (sheet.height - 1)
+    genoscan("qc", "--bfile", tmp_path / "c", "--out", tmp_path / "q")
+    # The three are not really related.
+    assert read_result(tmp_path / "q.samples.tsv")["MENDEL_ERRORS"][0] > 20
