@@ -5,7 +5,6 @@ import os
 
 import click
 
-from genoscan.cli.options import budget_options
 from genoscan.cli.run import size_thread_pools, start_run
 
 
@@ -14,8 +13,8 @@ from genoscan.cli.run import size_thread_pools, start_run
 )
 @click.argument("prefixes", metavar="PREFIX...", nargs=-1, required=True)
 @click.option("--out", metavar="PREFIX", help="Output prefix. [default: the first PREFIX]")
-@budget_options
-def report(prefixes: tuple[str, ...], out: str | None, threads: int | None, memory: int | None) -> None:
+@click.option("--threads", type=click.IntRange(1, 4096), metavar="N", help="Threads that read the tables.")
+def report(prefixes: tuple[str, ...], out: str | None, threads: int | None) -> None:
     """Plot the results under each PREFIX, on one HTML page.
 
     Writes PREFIX.report.html, which needs no other file and no network, and each plot as PREFIX.report.*.png.
@@ -30,5 +29,5 @@ def report(prefixes: tuple[str, ...], out: str | None, threads: int | None, memo
 
     # A mistyped prefix should leave no folder or log behind.
     found = find_results(list(dict.fromkeys(prefixes)))
-    with start_run("report", {"out": out or prefixes[0], "threads": threads, "memory": memory, "seed": 1}) as run:
+    with start_run("report", {"out": out or prefixes[0], "threads": threads, "memory": None, "seed": 1}) as run:
         write_report(found, run.outputs)

@@ -26,7 +26,7 @@ h2 { border-top: 1px solid #ccc; padding-top: 1em; margin: 1.5em 0 .2em }
 a { color: #0072b2 }
 figure { display: inline-block; vertical-align: top; margin: .8em 4px .8em 0; max-width: 100% }
 img { width: 100%; height: auto }
-figcaption, .source { color: #555; font-size: 13px; margin: 0 }
+figcaption, .source { color: #555; font-size: 13px; margin: 0 2em 0 0 }
 .scroll { overflow-x: auto; margin: 1em 0 }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; white-space: nowrap }
 caption { text-align: left; font-weight: 600; font-size: 15px; padding-bottom: .3em }

@@ -14,6 +14,7 @@ from genoscan.report.style import (
     INK,
     P_LABEL,
     PALE,
+    SEQUENTIAL,
     VERMILION,
     label,
     log_scale,
@@ -65,7 +66,7 @@ def _map(pairs: pl.DataFrame) -> Plot:
     shown = visible(x, y)
     x, y, pairs = x[shown], y[shown], pairs[order[shown]]
     figure, axes = new_plot(height=4.2)
-    dots = axes.scatter(x, y, 12, pairs["NEG_LOG10_P"].to_numpy(), cmap="viridis_r", linewidths=0)
+    dots = axes.scatter(x, y, 14, pairs["NEG_LOG10_P"].to_numpy(), cmap=f"{SEQUENTIAL}_r", edgecolors=GREY, lw=0.3)
     passes = (pairs["P_ADJ"] <= _LEVEL).to_numpy()
     if passes.any():
         ring = {"markersize": 7, "fillstyle": "none", "markeredgewidth": 0.8}

@@ -15,17 +15,18 @@ def lasso_section(result: Result) -> Section:
     genes = [name for name in ("GENE1", "GENE2") if name in result.columns()]
     terms = result.read(texts=["ID1", "ID2", "SOURCE", *genes, "NOTE"], numbers=["BETA"])
     tables = [Table("The selected terms with the largest coefficients", _largest(terms))]
-    if result.has(".validation.tsv"):
-        confirmed = result.read(".validation.tsv", texts=["ID", "GENE"], numbers=["BETA", "SCREEN_BETA"])
-        tables.append(Table("Variants selected in the second cohort", _largest(confirmed)))
-    if result.has(".validation-pairs.tsv"):
-        numbers = ["BETA", "SCREEN_BETA", "P", "NEG_LOG10_P", "P_ADJ"]
-        pairs = result.read(".validation-pairs.tsv", texts=["ID1", "ID2"], numbers=numbers)
-        tables.append(Table("The best pairs in the second cohort", top_rows(pairs)))
     text = (
         f"The LASSO selected {counted(terms.height, 'term')}. Even a null trait usually selects a few, "
         "so only validation on other people is evidence."
     )
+    if result.has(".validation.tsv"):
+        confirmed = result.read(".validation.tsv", texts=["ID", "GENE"], numbers=["BETA", "SCREEN_BETA"])
+        tables.append(Table("Variants selected in the second cohort", _largest(confirmed)))
+        text += f" The second cohort's LASSO selected {counted(confirmed.height, 'variant')}."
+    if result.has(".validation-pairs.tsv"):
+        numbers = ["BETA", "SCREEN_BETA", "P", "NEG_LOG10_P", "P_ADJ"]
+        pairs = result.read(".validation-pairs.tsv", texts=["ID1", "ID2"], numbers=numbers)
+        tables.append(Table("The best pairs in the second cohort", top_rows(pairs)))
     return Section("Two-stage selection", text, _path(result) if result.has(".lasso-path.tsv") else [], tables)
 
 
@@ -51,7 +52,9 @@ def _path(result: Result) -> list[Plot]:
 
 
 def forward_section(result: Result) -> Section:
-    steps = result.read(texts=["ID", "SPLIT"], numbers=["STEP", "U", "SELECTED", "OBS_CT", "GROUPS", "FOLD_CT"])
+    # A replication has no folds.
+    counts = [name for name in ("OBS_CT", "GROUPS", "FOLD_CT") if name in result.columns()]
+    steps = result.read(texts=["ID", "SPLIT"], numbers=["STEP", "U", "SELECTED", *counts])
     tables = [Table("The steps; SELECTED is 1 for those kept", steps)]
     if result.has(".forward-test.tsv"):
         names = [name for name in result.columns(".forward-test.tsv") if name not in ("TEST", "NOTE")]

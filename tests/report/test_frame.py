@@ -118,7 +118,7 @@ HEADERS = {
     "y.epi-cells": "RANK ID1 ID2 A1_1 A1_2 NEG_LOG10_P A1_CT1 A1_CT2 OBS_CT MEAN",
     "y.lasso": "ID1 ID2 SOURCE BETA NOTE",
     "y.lasso-path": "LAMBDA TERM_CT BIC SELECTED",
-    "y.forward": "STEP ID SPLIT U SELECTED OBS_CT GROUPS FOLD_CT",
+    "y.forward": "STEP ID SPLIT U SELECTED",
     "y.forward-test": "P TEST NOTE",
     "y.forward-groups": "DEFINITION OBS_CT MEAN SE",
     "variants": "MAF F_MISS HWE_P",
