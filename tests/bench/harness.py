@@ -46,9 +46,9 @@ def run_once(command):
 
 @cache
 def measure(command):
-    """The median of three runs, or a single run if that takes over 20 s."""
+    """The median of three runs, or a single run if that takes over 5 s."""
     runs = [run_once(command)]
-    if runs[0].seconds <= 20:
+    if runs[0].seconds <= 5:
         runs += [run_once(command), run_once(command)]
     return Timing(statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs))
 
