@@ -18,7 +18,7 @@ from genoscan.cli.run import start_run
 
 _EXAMPLE = (
     "\b\nExample:\n  genoscan comorbid --bfile testdata/comorbid \\\n"
-    "    --pheno testdata/comorbid.pheno.tsv --pheno-name D1,D2 --out results/demo"
+    "    --pheno testdata/comorbid.pheno.tsv --pheno-name D1,D2 --perm 100 --out results/demo"
 )
 
 
