@@ -24,7 +24,7 @@ def connect(options: Options, stack: ExitStack) -> Client:
     """`stack` ends the connection, and any cluster that was started."""
     stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
     # Failures reach the user as one line, not as the tracebacks that Dask's event loop logs.
-    for name in ("tornado.application", "distributed"):
+    for name in ("tornado.application", "distributed", "distributed.client"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     if options["cluster"]:
         return _client(_start_cluster(options, stack), stack)

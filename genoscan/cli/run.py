@@ -111,8 +111,10 @@ def start_run(command: str, options: Options) -> Iterator[Run]:
 
 
 def _input_files(options: Options) -> list[Path]:
-    files = [one for value in options.values() for one in as_several(value) if isinstance(one, Path)]
-    if prefixes := [one for name, value in options.items() if name.endswith("bfile") for one in as_several(value)]:
+    """In order of the options' names. Click has them as they were typed, which must not tell two runs apart."""
+    given = [(name, one) for name in sorted(options) for one in as_several(options[name])]
+    files = [one for _, one in given if isinstance(one, Path)]
+    if prefixes := [one for name, one in given if name.endswith("bfile")]:
         from genoscan.io.bed import fileset_paths
 
         files += [path for prefix in prefixes for path in fileset_paths(prefix)]

@@ -67,6 +67,9 @@ class Journal:
             written = os.pwrite(self._descriptor, left, self.end)
             left, self.end = left[written:], self.end + written
 
+    def truncate(self) -> None:
+        os.ftruncate(self._descriptor, self.end)
+
     def close(self) -> None:
         os.close(self._descriptor)
 
@@ -83,6 +86,7 @@ class Checkpoint:
         self.path, self._describe, self._token, self._required = path, describe, token, required
         self._journal: Journal | None = None
         self._stored: set[Key] = set()
+        self._unwritten_header: dict[str, Any] | None = None
         self._writable = True
         if required or path.exists():
             self._attempt(self._open)
@@ -98,7 +102,7 @@ class Checkpoint:
         if self._writable and not self._journal:
             self._attempt(self._open)
         if self._writable and (journal := self._journal):
-            self._attempt(lambda: journal.append(key, result))
+            self._attempt(lambda: self._append(journal, key, result))
 
     def finish_as(self, path: Path) -> None:
         self.save(END, None)
@@ -150,12 +154,20 @@ class Checkpoint:
         if HEADER in journal.places and journal.load(HEADER)["identity"] == header["identity"]:
             log.info("Resuming from the checkpoint %s.", self.path)
             self._stored = set(journal.places)
-        else:
-            if journal.end:
-                log.info(
-                    "Inputs or options have changed since the checkpoint %s, so this run starts afresh.", self.path
-                )
-            journal.end = 0
-        os.ftruncate(descriptor, journal.end)
+        elif journal.end:
+            log.info("Inputs or options have changed since the checkpoint %s, so this run starts afresh.", self.path)
+            # The change may be a slip that stops this run, so the old units stay until there is a new one.
+            journal.end, self._unwritten_header = 0, header
+            return
+        self._claim(journal, header)
+
+    def _claim(self, journal: Journal, header: dict[str, Any]) -> None:
+        journal.truncate()
         journal.append(HEADER, header)
         journal.append(_OWNER, self._token)
+
+    def _append(self, journal: Journal, key: Key, result: Any) -> None:
+        if self._unwritten_header:
+            self._claim(journal, self._unwritten_header)
+            self._unwritten_header = None
+        journal.append(key, result)

@@ -11,6 +11,7 @@ from typing import Any
 
 from genoscan import __version__
 from genoscan.errors import InputError
+from genoscan.io.folders import visible_files
 from genoscan.io.journal import END, HEADER, Journal
 from genoscan.io.outputs import allow_open_files
 from genoscan.runtime.jobs import Key, Shard
@@ -18,6 +19,8 @@ from genoscan.runtime.jobs import Key, Shard
 _NAME = re.compile(r"\.([a-z-]+)\.(\d+)-of-(\d+)\.shard")
 _HASHED_UP_TO = 32 << 20
 _LISTED = 20
+# What runs leave in a folder of inputs, if that is also where they write.
+_OWN_SUFFIXES = (".shard", ".checkpoint", ".log")
 
 
 def shard_stem(command: str, shard: Shard) -> str:
@@ -26,21 +29,16 @@ def shard_stem(command: str, shard: Shard) -> str:
 
 def file_stamps(paths: Iterable[Path]) -> list[list[str]]:
     """Each file's name, and what shows a change: its contents if it is small, and else its size and time."""
-    stamps = []
+    files = []
     for path in paths:
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-            if (
-                file.is_file()
-                and ".genoscan-" not in file.name
-                and file.suffix not in (".shard", ".checkpoint", ".log")
-            ):
-                status = file.stat()
-                small = status.st_size <= _HASHED_UP_TO
-                stamp = (
-                    hashlib.sha256(file.read_bytes()).hexdigest() if small else f"{status.st_size} {status.st_mtime_ns}"
-                )
-                stamps.append([file.name, stamp])
-    return stamps
+        files += [file for file in visible_files(path) if file.suffix not in _OWN_SUFFIXES] if path.is_dir() else [path]
+    return [[file.name, _stamp(file)] for file in files if file.is_file()]
+
+
+def _stamp(file: Path) -> str:
+    if (status := file.stat()).st_size > _HASHED_UP_TO:
+        return f"{status.st_size} {status.st_mtime_ns}"
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:
@@ -51,15 +49,9 @@ def difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:
         return f"{first['command']} against {second['command']}"
     if options := [name for name, value in first["options"].items() if second["options"].get(name) != value]:
         return f"the value of {', '.join(options)}"
-    if files := [
-        name for name, stamp in first["files"] + second["files"] if not _in_both([name, stamp], first, second)
-    ]:
-        return f"the contents of {', '.join(list(dict.fromkeys(files))[:_LISTED])}"
+    if changed := set(map(tuple, first["files"])) ^ set(map(tuple, second["files"])):
+        return f"the contents of {_listed(sorted({name for name, _ in changed}))}"
     return None if first["files"] == second["files"] else "the order of the input files"
-
-
-def _in_both(stamp: list[str], first: dict[str, Any], second: dict[str, Any]) -> bool:
-    return stamp in first["files"] and stamp in second["files"]
 
 
 def find_shards(prefix: str) -> list["Shards"]:

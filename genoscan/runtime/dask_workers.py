@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from functools import cache
 from io import BytesIO
 from itertools import islice
@@ -62,10 +63,10 @@ def _run_batch(version: str, name: str, task: bytes, units: bytes) -> tuple[byte
 
 
 class DaskWorkers:
-    """`connect` is called when there is first something to compute."""
+    """`connect` is called only when there is something to compute, and gives the same client each time."""
 
     def __init__(self, connect: Callable[[], Client]) -> None:
-        self._connect = cache(connect)
+        self._connect = connect
         self._threads, self._counted_at = 0, -_RECOUNT_SECONDS
 
     def __call__(self, work: Pass[Any, Result], runtime: Runtime) -> Iterator[Result]:
@@ -85,6 +86,8 @@ class DaskWorkers:
                 data, seconds = client.gather(pending.popleft(), direct=True)
             except KilledWorker:
                 raise OSError("Workers keep dying on one unit. Give them more memory, or fewer threads") from None
+            except CancelledError:
+                raise OSError("Lost the Dask scheduler. Run the same command again to resume") from None
             results = pickle.loads(data)
             room = min(_BATCH_SECONDS / max(seconds, 1e-6), _BATCH_BYTES / len(data), 4)
             size = max(int(room * len(results)), 1)

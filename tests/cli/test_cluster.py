@@ -68,6 +68,20 @@ def test_merge_works_from_another_folder_until_an_input_changes(shards, tmp_path
     (shards / "y.tsv").write_text(text)
 
 
+def test_files_are_told_apart_by_their_options_and_not_by_the_order_of_those(tmp_path):
+    people = COHORT.with_suffix(".fam").read_text().splitlines(keepends=True)
+    first, second = (tmp_path / folder / "ids.txt" for folder in "ab")
+    for path, lines in ((first, people[:-50]), (second, people[50:])):
+        path.parent.mkdir()
+        path.write_text("".join(lines))
+    shard = [*QUICK, "--chr", 1, "--out", tmp_path / "o", "--parallel"]
+    genoscan(*shard, 1, 2, "--keep", first, "--remove", second)
+    genoscan(*shard, 2, 2, "--remove", first, "--keep", second)
+    assert "does not match" in error_of("merge", tmp_path / "o")
+    genoscan(*shard, 2, 2, "--remove", second, "--keep", first)
+    genoscan("merge", tmp_path / "o")
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

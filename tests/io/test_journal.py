@@ -12,6 +12,7 @@ from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
 from genoscan.io.journal import Checkpoint
 from genoscan.io.plain_data import decode, encode
+from genoscan.io.shards import file_stamps
 from genoscan.runtime.jobs import Shard
 from genoscan.stats.permutation import Replicates
 
@@ -67,6 +68,28 @@ def test_a_checkpoint_cut_anywhere_keeps_its_whole_records(tmp_path):
         kept = [store.load(("1", number))[0] for number in range(3) if ("1", number) in store]
         store.close()
         assert kept == list(range(sum(end <= size for end in ends)))
+
+
+def test_a_changed_run_keeps_the_old_units_until_it_has_one_of_its_own(tmp_path):
+    def run(identity, *keys):
+        store = checkpoint(tmp_path / "c", identity)
+        found = [key for key in (("1", 0), ("1", 1)) if key in store]
+        for key in keys:
+            store.save(key, identity)
+        store.close()
+        return found
+
+    run("a", ("1", 0))
+    assert run("mistyped") == []
+    assert run("a") == [("1", 0)]
+    assert run("b", ("1", 1)) == []
+    assert run("b") == [("1", 1)]
+
+
+def test_every_named_input_is_stamped_but_not_what_runs_leave_in_a_folder(tmp_path):
+    for name in ("a.cel", ".nfs01", "o.call.checkpoint", "kept.log"):
+        (tmp_path / name).write_text(name)
+    assert [name for name, _ in file_stamps([tmp_path, tmp_path / "kept.log"])] == ["a.cel", "kept.log"]
 
 
 def test_a_checkpoint_has_one_owner(tmp_path):
