@@ -8,6 +8,7 @@ import polars as pl
 
 from genoscan.errors import InputError
 from genoscan.runtime.arrays import Array, Integers, Mask
+from genoscan.runtime.log import examples
 
 UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
 NO_ID = "0"
@@ -52,10 +53,8 @@ class Samples:
             shared = found.filter(pl.col("row").is_duplicated())["IID"][0]
             raise InputError(f"{origin}: several samples have the IID {shared!r}. Add an FID column.")
         if must_match and found["sample"].count() == 0:
-            raise InputError(
-                f"{origin}: no sample matches the genotypes. Its IDs look like {_examples(ids.select(keys))}; "
-                f"the genotypes' look like {_examples(own.select(keys))}."
-            )
+            theirs, ours = (examples(label_ids(table.select(keys))) for table in (ids, own))
+            raise InputError(f"{origin}: no sample matches. Its IDs look like {theirs}; the study's look like {ours}.")
         return found["sample"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
@@ -65,7 +64,3 @@ def label_ids(ids: pl.DataFrame) -> pl.Series:
 
 def _has_families(ids: pl.DataFrame) -> bool:
     return "FID" in ids.columns and not ids["FID"].is_in([NO_ID, ""]).all()
-
-
-def _examples(ids: pl.DataFrame) -> str:
-    return ", ".join(repr(label[:40]) for label in label_ids(ids.head(3)))

@@ -13,9 +13,9 @@ from typing import BinaryIO, cast
 import deflate
 
 from genoscan.errors import InputError
+from genoscan.io.text import GZIP_MAGIC
 from genoscan.runtime.executor import Runtime
 
-_GZIP_MAGIC = b"\x1f\x8b"
 EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _HEADER_BYTES, _MAX_BLOCK_BYTES = 18, 1 << 16
 # As in bgzip: even data that do not shrink then fit a block.
@@ -51,7 +51,7 @@ class ByteStream:
         if self.is_bgzf:
             return self._pieces(_in_units(self._all_blocks()), self._size)
         raw = chain([self._head], iter(partial(self._file.read, _UNIT_BYTES), b""))
-        if self._head.startswith(_GZIP_MAGIC):
+        if self._head.startswith(GZIP_MAGIC):
             return self._pieces(self._gunzip(raw), self._size)
         return self._pieces((_Unit(len(data), ready=data) for data in raw), self._size)
 

@@ -3,18 +3,16 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from io import TextIOWrapper
 from pathlib import Path
-from typing import TextIO
 
 import polars as pl
 
 from genoscan.errors import InputError
 from genoscan.io.results import unescape
 from genoscan.io.tables import HEADER_REMEDY, MAX_LINE, ROW_REMEDY
-from genoscan.io.text import count_byte, open_bytes
+from genoscan.io.text import count_byte, open_text
 
 PIECE_BYTES = 16 << 20
 _PREAMBLE_LINES = 1_000
@@ -150,12 +148,3 @@ def _cells(line: str, separator: str) -> list[str]:
         with suppress(csv.Error):
             return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return line.split(None if separator == " " else separator)
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    with open_bytes(path) as stream:
-        try:
-            yield TextIOWrapper(stream, encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None

@@ -8,9 +8,10 @@ import polars as pl
 
 from genoscan.data.variants import HUMAN_AUTOSOMES, PARS_AS_X, contig_name
 from genoscan.errors import InputError
-from genoscan.io.large_tables import PIECE_BYTES, open_large_table, open_text
+from genoscan.io.large_tables import PIECE_BYTES, open_large_table
 from genoscan.io.markers import locate_markers
 from genoscan.io.signal_tables import MARKER_NAMES
+from genoscan.io.text import open_text
 from genoscan.runtime.arrays import Array, Floats
 from genoscan.runtime.log import counted, log
 

@@ -10,6 +10,7 @@ import polars as pl
 from genoscan.data.signals import Signal
 from genoscan.errors import InputError
 from genoscan.io.final_report import is_final_report, read_final_report
+from genoscan.io.folders import expand_folders
 from genoscan.io.large_tables import LargeTable, open_large_table
 from genoscan.io.markers import tidy_markers
 from genoscan.io.signal_tables import SignalColumns, find_signal_columns
@@ -64,7 +65,9 @@ class SignalFiles:
     """The markers are the first file's. Other files are matched to them by name."""
 
     def __init__(self, given: Iterable[Path]) -> None:
-        self._paths = _expand(given)
+        self._paths = expand_folders(given)
+        if streams := [path for path in self._paths if not path.is_file()]:
+            raise InputError(f"{streams[0]}: signals are read more than once, so give a file, not a stream.")
         self.markers = pl.DataFrame()
         self.ids: list[str] = []
         self._samples: list[_InFile | _Spooled] = []
@@ -121,8 +124,6 @@ class SignalFiles:
     def _adopt(self, described: pl.DataFrame, table: LargeTable) -> None:
         if not self.markers.height:
             cells = described.with_row_index("line", len(table.preamble) + 2)
-            # pandas writes chromosome 1 as 1.0 in a column with gaps.
-            cells = cells.with_columns(pl.col("^CHROM$").str.strip_suffix(".0"))
             self.markers = tidy_markers(cells, table.path).select("ID", "CHROM", "POS").rechunk()
 
     def _align(self, described: pl.DataFrame, path: Path) -> _Alignment:
@@ -164,17 +165,3 @@ def _pieces(table: LargeTable, columns: SignalColumns) -> Iterator[tuple[pl.Data
         )
     if piece is None:
         raise InputError(f"{table.path}: the table has no rows. Is it cut short?")
-
-
-def _expand(given: Iterable[Path]) -> list[Path]:
-    paths = []
-    for place in given:
-        inside = [place]
-        if place.is_dir():
-            inside = sorted(path for path in place.iterdir() if path.is_file() and not path.name.startswith("."))
-        elif not place.is_file():
-            raise InputError(f"{place}: signals are read more than once, so give a file, not a stream.")
-        if not inside:
-            raise InputError(f"{place}: the folder holds no files.")
-        paths += inside
-    return paths

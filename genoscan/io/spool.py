@@ -71,7 +71,7 @@ class Spool:
         self._path = state[0]
         self._adopt(os.open(state[0], os.O_RDONLY))
         if os.fstat(self._descriptor).st_ino != state[1]:
-            raise OSError("The temporary genotypes no longer exist")
+            raise OSError("The temporary data no longer exist")
 
     def append(self, data: Array) -> int:
         """Returns where the data start."""
@@ -80,7 +80,7 @@ class Spool:
             while len(left):
                 left = left[os.write(self._descriptor, left.data) :]
         except OSError as error:
-            problem = f"{error.strerror} in {tempfile.gettempdir()}. Set TMPDIR to a folder with room for the genotypes"
+            problem = f"{error.strerror} in {tempfile.gettempdir()}. Set TMPDIR to a folder with more room"
             raise OSError(error.errno, problem) from None
         return start
 
@@ -88,7 +88,7 @@ class Spool:
         left = data.reshape(-1).view(np.uint8)
         while len(left):
             if not (count := os.preadv(self._descriptor, [left.data], offset)):
-                raise OSError("The temporary genotypes were cut short")
+                raise OSError("The temporary data were cut short")
             left, offset = left[count:], offset + count
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 import numpy as np
 from isal import igzip, isal_zlib
@@ -11,7 +12,8 @@ from isal import igzip, isal_zlib
 from genoscan.errors import InputError
 
 MAX_TEXT_BYTES = 2 << 30
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
+_NOT_TEXT = "this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
 
 
 def read_text(path: Path) -> str:
@@ -44,9 +46,18 @@ def read_blocks(path: Path, size: int) -> Iterator[bytes]:
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
     with path.open("rb") as file:
         try:
-            yield cast(BinaryIO, igzip.IGzipFile(fileobj=file)) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            yield cast(BinaryIO, igzip.IGzipFile(fileobj=file)) if file.peek(2)[:2] == GZIP_MAGIC else file
         except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
             raise InputError(f"{path}: the compressed data are damaged or cut short ({error}).") from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    with open_bytes(path) as stream:
+        try:
+            yield TextIOWrapper(stream, encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: {_NOT_TEXT}") from None
 
 
 def count_byte(data: bytes, character: str) -> int:
@@ -63,4 +74,4 @@ def decode(data: bytes | bytearray, path: Path, first_line: int = 1) -> str:
         if (bad := data.find(b"\0")) < 0:
             return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     line = first_line + data.count(b"\n", 0, bad)
-    raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').")
+    raise InputError(f"{path}, line {line}: {_NOT_TEXT}")

@@ -1,1 +1,1 @@
-"""Threads, memory, progress and the log."""
+"""Threads and memory, work units and where they run, and the log."""

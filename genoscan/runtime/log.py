@@ -13,6 +13,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def examples(names: Iterable[str]) -> str:
+    """The first few, for a message that shows how a file spells them."""
+    return ", ".join(repr(name[:40]) for name in islice(names, 3))
+
+
 def log_dropped(count: int, noun: str, reason: str, names: Iterable[str] = ()) -> None:
     """Record what an analysis leaves out, and why."""
     if not count:
