@@ -15,6 +15,7 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 # The command gets an environment of its own. Its launcher finds that by a relative path, so DESTDIR works.
+# Without the extra compdef, click's script for zsh ignores a shell's second Tab.
 install:
 	$(PYTHON) -m venv --clear "$(ROOT)/lib/genoscan"
 	"$(ROOT)/lib/genoscan/bin/python" -m pip install --quiet '.$(if $(WITH),[$(WITH)])'
@@ -25,6 +26,7 @@ install:
 	install -m 644 man/*.1 "$(ROOT)/share/man/man1"
 	_GENOSCAN_COMPLETE=bash_source "$(ROOT)/bin/genoscan" >"$(ROOT)/share/bash-completion/completions/genoscan"
 	_GENOSCAN_COMPLETE=zsh_source "$(ROOT)/bin/genoscan" >"$(ROOT)/share/zsh/site-functions/_genoscan"
+	echo 'compdef _genoscan_completion genoscan' >>"$(ROOT)/share/zsh/site-functions/_genoscan"
 	_GENOSCAN_COMPLETE=fish_source "$(ROOT)/bin/genoscan" >"$(ROOT)/share/fish/vendor_completions.d/genoscan.fish"
 
 uninstall:
