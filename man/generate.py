@@ -32,10 +32,12 @@ _SOURCES = {
     "genoscan-cnv-detect": {"cnv": _RESULTS},
     "genoscan-cnv-assoc": {"cnv-assoc": _RESULTS},
     "genoscan-deg": {"deg": _RESULTS, "expression-arrays": _RESULTS},
+    "genoscan-report": {"report": "Sections|Provenance"},
     "genoscan-merge": {"cluster": "Job arrays"},
     "genoscan-simulate-cohort": {"simulate": "Example data"},
     "genoscan-simulate-comorbid": {"simulate": "Two diseases"},
     "genoscan-simulate-exome": {"simulate": "A sequenced cohort"},
+    "genoscan-simulate-mixed": {"simulate": "Common and rare"},
     "genoscan-simulate-arrays": {"simulate": "SNP arrays"},
     "genoscan-simulate-expression": {"expression-arrays": "Simulated arrays"},
 }
