@@ -12,7 +12,6 @@ from genoscan.report.histograms import histograms
 from genoscan.report.section import TOP_ROWS, Plot, Section, Table
 from genoscan.report.style import BLUE, GREEN, INK, ORANGE, label, new_panels, shared_legend
 from genoscan.report.thinning import visible
-from genoscan.runtime.log import counted
 
 _SNPS, _POINTS = ".call-snps.tsv", ".call-points.tsv"
 _GENOTYPES = {0: ("AA", BLUE, "o"), 1: ("AB", GREEN, "s"), 2: ("BB", ORANGE, "^"), -1: ("No call", INK, "x")}
@@ -26,14 +25,14 @@ _PER_PLOT, _MOST_SNPS = 12, 48
 
 def call_section(result: Result) -> Section:
     arrays = result.read(texts=["IID", "SEX", "INFERRED_SEX", "BATCH", "NOTE"], numbers=list(_ARRAY_AXES))
-    text = f"Of {counted(arrays.height, 'array')}, {arrays['NOTE'].count():,} have a note."
+    text = f"Flagged arrays: {arrays['NOTE'].count():,} of {arrays.height:,}."
     plots = [Plot("arrays", "The arrays. A noise of 1 is typical.", _histograms(arrays, _ARRAY_AXES, "Arrays"))]
     tables = [Table("The arrays with the lowest call rates", _lowest(arrays, "CALL_RATE"))]
     if result.has(_SNPS):
         snps = result.read(_SNPS, texts=["CHROM", "ID", "NOTE"], numbers=["POS", "LABEL_PROB", *_SNP_AXES])
         text += (
-            f" Of {counted(snps.height, 'SNP')}, {snps['NOTE'].count():,} are not called, and "
-            f"{(snps['SEPARATION'] < 2).sum():,} have a separation below 2."
+            f" SNPs not called: {snps['NOTE'].count():,} of {snps.height:,}."
+            f" SNPs with a separation below 2: {(snps['SEPARATION'] < 2).sum():,}."
         )
         plots.append(
             Plot("snps", "The SNPs. Look at one with a separation below 2.", _histograms(snps, _SNP_AXES, "SNPs"))
@@ -88,7 +87,7 @@ def _draw_clusters(axes: Axes, snp: dict[str, Any], points: pl.DataFrame) -> Non
             width, height = 4 * snp[f"{name}_CONTRAST_SD"], 4 * snp["STRENGTH_SD"]
             dashes = "-" if snp[f"{name}_CT"] else ":"
             place = (centre, snp[f"{name}_STRENGTH"])
-            axes.add_patch(Ellipse(place, width, height, fill=False, color=colour, linestyle=dashes, linewidth=0.8))
+            axes.add_patch(Ellipse(place, width, height, fill=False, color=INK, linestyle=dashes, lw=0.6, zorder=3))
     separation = "" if snp["SEPARATION"] is None else f"\nseparation {snp['SEPARATION']:.1f}"
     axes.set_title(label(snp["ID"]) + separation, fontsize=8)
     axes.locator_params(nbins=4)

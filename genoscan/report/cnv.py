@@ -11,6 +11,7 @@ from genoscan.io.result_files import Result
 from genoscan.report.genome import Genome
 from genoscan.report.histograms import histograms
 from genoscan.report.section import Plot, Section, Table, top_rows
+from genoscan.report.set_plots import shade_chromosomes
 from genoscan.report.style import BLUE, GREY, INK, VERMILION, WIDE, label, new_plot, shared_legend
 from genoscan.runtime.log import counted
 
@@ -46,14 +47,16 @@ def _carriers(calls: pl.DataFrame) -> Figure:
     genome = Genome(pl.concat(calls.select("CHROM", POS=end) for end in (0.0, "END")))
     edges = np.linspace(0, genome.edges[-1], _BINS + 1)
     first, last = (np.digitize(genome.place(calls["CHROM"], calls[end]), edges[1:-1]) for end in ("START", "END"))
-    covered = calls.select("IID", LOSS=_IS_LOSS, BIN=pl.int_ranges(pl.Series(first), pl.Series(last + 1)))
-    covered = covered.explode("BIN").unique()
+    spans = calls.select("IID", LOSS=_IS_LOSS, FIRST=first, STOP=last + 1).sort("FIRST", "STOP")
+    # A sample counts once in a bin, so a call starts no earlier than the one before it stops.
+    spans = spans.with_columns(FIRST=pl.max_horizontal("FIRST", pl.col("STOP").shift().over("IID", "LOSS")))
     for name, colour, sign in (("Duplications", BLUE, 1), ("Deletions", VERMILION, -1)):
-        counts = np.bincount(covered.filter(LOSS=sign < 0)["BIN"], minlength=_BINS)
+        own = spans.filter(LOSS=sign < 0)
+        starts, stops = (np.bincount(own[end], minlength=_BINS + 1) for end in ("FIRST", "STOP"))
+        counts = np.cumsum(starts - stops)[:-1]
         axes.stairs(sign * counts, edges, fill=True, color=colour, linewidth=0.6, label=name)
     axes.axhline(0, color=INK, linewidth=0.8)
-    for left, right in zip(genome.edges[1::2], genome.edges[2::2], strict=False):
-        axes.axvspan(left, right, color=GREY, alpha=0.12, linewidth=0, zorder=0)
+    shade_chromosomes(axes, genome)
     axes.use_sticky_edges = False
     axes.locator_params(axis="y", integer=True)
     axes.yaxis.set_major_formatter(lambda count, _: f"{abs(count):,.0f}")

@@ -46,8 +46,10 @@ def cnv_assoc_section(result: Result) -> Section:
 
 def _effect_plots(result: Result, regions: pl.Series) -> list[Plot]:
     key = ["REGION", "TERM", "REFERENCE"]
-    effects = result.read(_EFFECTS, texts=[*key, "TEST"], numbers=["BETA", "SE"]).drop_nulls(["BETA", "SE"])
+    effects = result.read(_EFFECTS, texts=[*key, "TEST"], numbers=["BETA", "SE"])
     effects = regions.to_frame().join(effects, "REGION", maintain_order="left_right")
+    # Effects that no method has are dropped only now, so that the order and the colours do not depend on them.
+    effects = effects.filter(pl.col("SE").is_finite().any().over(key))
     if effects.is_empty():
         return []
     effects = effects.with_columns(METHOD=pl.col("TEST").str.replace("-(class|trend)$", ""))

@@ -117,5 +117,5 @@ def _draw_variants(axes: Axes, variants: pl.DataFrame) -> None:
         axes.plot(own["X"], own["MAC"], "o", color=INK, fillstyle="none", markersize=6, mew=0.5, label="Chosen by aggu")
     log_scale(axes, "y")
     axes.set(ylim=(floor, 1.4 * max(counts.max(), 10)), ylabel="Minor alleles")
-    axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(axis="x", nbins=3)
     genome.mark(axes.xaxis, characters=40)

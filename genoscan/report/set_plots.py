@@ -1,9 +1,12 @@
-"""A Manhattan plot of genes or regions, which may be few and unevenly spread."""
+"""Genes or regions along the genome, where they may be few and unevenly spread."""
 
 import polars as pl
+from matplotlib.axes import Axes
 
+from genoscan.report.genome import Genome
 from genoscan.report.p_plots import manhattan
 from genoscan.report.section import Plot, top_rows
+from genoscan.report.style import GREY
 
 ALPHA = 0.05
 _FEW = 500
@@ -21,5 +24,11 @@ def ordered_manhattan(tests: pl.DataFrame, name: str, noun: str) -> Plot:
     if places.height < _FEW:
         for points in figure.axes[0].lines:
             points.set_markersize(5)
+        shade_chromosomes(figure.axes[0], Genome(places.drop_nulls(["CHROM", "POS"])))
     caption = f"The {tests['TEST'][0]} test of each {noun}, in the genome's order. "
     return Plot("manhattan", caption + "The dashed line is Bonferroni's limit for these points.", figure)
+
+
+def shade_chromosomes(axes: Axes, genome: Genome) -> None:
+    for left, right in zip(genome.edges[1::2], genome.edges[2::2], strict=False):
+        axes.axvspan(left, right, color=GREY, alpha=0.12, linewidth=0, zorder=0)

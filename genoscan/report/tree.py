@@ -33,13 +33,13 @@ def tree_section(result: Result) -> Section:
     splits = result.read(texts=texts, numbers=["NODE", "P", effect, *sides])
     tables = [Table("The splits", splits.select("NODE", *texts, "P", "IN_CT", "OUT_CT", effect).head(_MOST_ROWS))]
     if result.has(_CANDIDATES):
-        candidates = result.read(_CANDIDATES, texts=["PREDICTOR", "KIND", "MASK"], numbers=["NODE", "P", "Z"])
+        candidates = result.read(_CANDIDATES, texts=texts[:4], numbers=["NODE", "P", "STAT", "Z"])
         tables.append(Table("The best candidates at the root", candidates.filter(NODE=1).drop("NODE").head(TOP_ROWS)))
     if splits.is_empty():
         return Section(_TITLE, "No predictor splits the samples.", tables=tables)
     caption = (
-        "Each box is a group of samples, and its question divides it. An orange border marks the side with the higher "
-        f"{'risk' if is_binary else 'trait'}, and a blue one the lower. The rules were chosen in these samples, so "
+        f"Each box is a group of samples, with its {'cases' if is_binary else 'mean'} and a question that divides it. "
+        "An orange border marks the higher side, and a blue one the lower. The rules were chosen in these samples, so "
         "the differences are exaggerated. P allows for that."
     )
     caption += f" Only the first {_LAYERS} layers are drawn." * (splits["NODE"] >= 2 ** (_LAYERS - 1)).any()
@@ -50,7 +50,7 @@ def tree_section(result: Result) -> Section:
 def _nodes(splits: pl.DataFrame, *, is_binary: bool) -> dict[int, _Node]:
     def people(count: float, total: float) -> str:
         if is_binary:
-            return f"{total:,.0f} of {count:,.0f} are cases ({total / count:.0%})"
+            return f"{total:,.0f} of {count:,.0f} ({100 * total / count:.3g}%)"
         return f"{counted(round(count), 'sample')}, mean {total / count:.3g}"
 
     nodes: dict[int, _Node] = {}
