@@ -53,7 +53,6 @@ def comorbid(**options: Any) -> None:
     with start_run("comorbid", options) as run:
         from genoscan.analyses.comorbid import Settings, find_shared_loci
         from genoscan.cli.study import load_study
-        from genoscan.io.results import TableWriter
 
         study, outputs = load_study(run), run.outputs
         exposures = []
@@ -70,7 +69,6 @@ def comorbid(**options: Any) -> None:
             runtime=run.runtime,
         )
         writer.write(tables.loci)
-        if not outputs.streaming:
-            others = {"test": tables.test, "steps": tables.steps, "scores": tables.scores, "logistic": tables.follow_up}
-            for name, table in others.items():
-                TableWriter(outputs.open(f".comorbid-{name}.tsv")).write(table)
+        others = {"test": tables.test, "steps": tables.steps, "scores": tables.scores, "logistic": tables.follow_up}
+        for name, table in others.items():
+            outputs.side_table(f".comorbid-{name}.tsv", table)

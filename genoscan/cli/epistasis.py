@@ -67,8 +67,6 @@ def scan(**options: Any) -> None:
         from genoscan.analyses.epistasis import PairChoice, PairScan
         from genoscan.analyses.epistasis.cells import best_pairs
         from genoscan.cli.study import load_study
-        from genoscan.io.outputs import name_part
-        from genoscan.io.results import TableWriter
         from genoscan.io.tables import read_words
         from genoscan.methods.filters import named_variants
 
@@ -79,24 +77,22 @@ def scan(**options: Any) -> None:
         )
         choice = PairChoice(first=first, second=second, min_distance=options["min_distance"], max_r2=options["max_r2"])
         settings = {"covariates": study.covariates, "rank_by": options["rank_by"], "choice": choice}
-        stems = [f".{name_part(trait.name)}.epi" for trait in study.traits]
-        writers = [run.outputs.main_table(f"{stem}.tsv") for stem in stems]
+        files = [run.outputs.trait_tables(trait.name, "epi") for trait in study.traits]
         # Every trait is checked before the first long scan starts.
         scans = [PairScan(study.cohort, trait, runtime=run.runtime, **settings) for trait in study.traits]
         permuted = {}
 
         def permute(trait: int) -> None:
             permuted[trait] = scans[trait].permute(options["perm"], options["seed"])
-            if not run.outputs.streaming:
-                TableWriter(run.outputs.open(f"{stems[trait]}-perm.tsv")).write(permuted[trait].curve())
+            files[trait].write_sides(perm=permuted[trait].curve())
 
         def write_pairs(trait: int) -> None:
             best = []
             for table in scans[trait].tables(options["epi1"], permuted.get(trait)):
-                writers[trait].write(table.drop("INDEX1", "INDEX2"))
+                files[trait].main.write(table.drop("INDEX1", "INDEX2"))
                 best.append(best_pairs(table))
             if not run.outputs.streaming:
-                TableWriter(run.outputs.open(f"{stems[trait]}-cells.tsv")).write(scans[trait].cells(pl.concat(best)))
+                files[trait].write_sides(cells=scans[trait].cells(pl.concat(best)))
 
         steps = [permute, write_pairs] if options["perm"] else [write_pairs]
         run.runtime.each(lambda todo: todo[1](todo[0]), product(range(len(scans)), steps))

@@ -19,6 +19,7 @@ from genoscan.cli.options import (
 )
 from genoscan.cli.run import Run, start_run
 from genoscan.errors import InputError
+from genoscan.runtime.log import log
 
 if TYPE_CHECKING:
     from genoscan.cli.study import Study
@@ -80,6 +81,8 @@ def _read_exposures(options: Options, study: "Study", model: "ForwardModel | Non
         return []
     names, labelled = options["exposure_name"], options["unbinned"]
     if model:
+        if names or labelled:
+            log.warning("With --replicate the model sets the exposures, so --exposure-name and --unbinned are unused.")
         splits = [split for split in model.splits if isinstance(split, ExposureSplit)]
         if not splits:
             return []
@@ -91,28 +94,24 @@ def _analyse(run: Run, study: "Study", exposures: list["Covariate"], saved: "For
     from genoscan.analyses.epistasis.forward import Settings, forward_u_test, replicate_model
     from genoscan.data.traits import Trait
     from genoscan.io.forward_model import write_model
-    from genoscan.io.outputs import name_part
-    from genoscan.io.results import TableWriter
+    from genoscan.io.outputs import TraitTables
 
     options, outputs = run.options, run.outputs
     shared: Options = {"covariates": study.covariates, "exposures": exposures, "runtime": run.runtime}
     draws: Options = {"permutations": options["perm"], "seed": options["seed"]}
     settings = Settings(**draws, **{name: options[name] for name in _SEARCH_ONLY})
-    stems = [f".{name_part(trait.name)}.forward" for trait in study.traits]
-    if saved and any(Path(f"{outputs.prefix}{stem}-model.json").exists() for stem in stems):
+    files = [outputs.trait_tables(trait.name, "forward") for trait in study.traits]
+    if saved and any(Path(f"{outputs.prefix}{own.stem}-model.json").exists() for own in files):
         raise InputError(f"The replication would replace a search's results at {outputs.prefix}. Choose another --out.")
-    writers = [outputs.main_table(f"{stem}.tsv") for stem in stems]
 
-    def analyse(trait: Trait, stem: str, writer: TableWriter) -> None:
+    def analyse(trait: Trait, own: TraitTables) -> None:
         if saved:
             tables = replicate_model(saved, study.cohort, trait, ids_reused=options["ids_reused"], **draws, **shared)
         else:
             tables, model = forward_u_test(study.cohort, trait, settings=settings, **shared)
             if not outputs.streaming:
-                write_model(outputs.open(f"{stem}-model.json"), model)
-        writer.write(tables.steps)
-        if not outputs.streaming:
-            TableWriter(outputs.open(f"{stem}-test.tsv")).write(tables.test)
-            TableWriter(outputs.open(f"{stem}-groups.tsv")).write(tables.groups)
+                write_model(outputs.open(f"{own.stem}-model.json"), model)
+        own.main.write(tables.steps)
+        own.write_sides(test=tables.test, groups=tables.groups)
 
-    run.runtime.each(lambda parts: analyse(*parts), zip(study.traits, stems, writers, strict=True))
+    run.runtime.each(lambda parts: analyse(*parts), zip(study.traits, files, strict=True))

@@ -9,13 +9,13 @@ import polars as pl
 from genoscan.analyses.qc import Checks, Cleaned, Pruning, Summary, clean
 from genoscan.cli.options import Options
 from genoscan.cli.run import Run
-from genoscan.cli.study import load_cohort, load_study
+from genoscan.cli.study import load_cohort, load_study, read_coding
 from genoscan.data.cohort import Cohort
 from genoscan.data.genotypes import centimorgans_of
 from genoscan.data.traits import Trait
 from genoscan.errors import InputError
 from genoscan.io.bed import SUFFIXES, write_fileset
-from genoscan.io.columns import Coding, parse_trait
+from genoscan.io.columns import parse_trait
 from genoscan.io.outputs import Outputs
 from genoscan.io.results import TableWriter
 from genoscan.methods.variant_names import FULL_NAME, name_hashes, shared_ids, variant_names
@@ -90,7 +90,7 @@ def _load(run: Run) -> tuple[Cohort, Trait | None, pl.Series]:
     else:
         cohort, column = load_cohort(run)
         cells = column.cells
-        coding = Coding(**{field.name: options[field.name] for field in fields(Coding) if field.name in options})
+        coding = read_coding(options)
         try:
             trait = parse_trait(column, coding, in_fam=True)
         except InputError as error:

@@ -75,7 +75,6 @@ def associate(**options: Any) -> None:
     with start_run("rarevar", options) as run:
         from genoscan.analyses.rarevar import SetMethod, associate_sets
         from genoscan.cli.study import load_study
-        from genoscan.io.outputs import name_part
         from genoscan.io.results import TableWriter
 
         options["tests"] = tuple(name.lower() for name in options["tests"])
@@ -85,9 +84,10 @@ def associate(**options: Any) -> None:
             raise InputError("--weights replaces --beta-weights. Give one of them.")
         check_set_options(options)
         study, outputs = load_study(run), run.outputs
-        stems = [f".{name_part(trait.name)}.rarevar" for trait in study.traits]
-        tests = [outputs.main_table(f"{stem}.tsv") for stem in stems]
-        variants = [None if outputs.streaming else TableWriter(outputs.open(f"{stem}-variants.tsv")) for stem in stems]
+        files = [outputs.trait_tables(trait.name, "rarevar") for trait in study.traits]
+        variants = [
+            None if outputs.streaming else TableWriter(outputs.open(f"{own.stem}-variants.tsv")) for own in files
+        ]
         sets = load_sets(run, study.cohort)
         # Every trait's model is checked before the first long pass starts.
         scans = [
@@ -97,11 +97,11 @@ def associate(**options: Any) -> None:
 
         def write(trait: int) -> None:
             for part in scans.pop(0):
-                tests[trait].write(part.tests)
+                files[trait].main.write(part.tests)
                 if variant_writer := variants[trait]:
                     variant_writer.write(part.variants)
 
-        run.runtime.each(write, range(len(tests)))
+        run.runtime.each(write, range(len(files)))
 
 
 rarevar.add_command(tree)

@@ -66,7 +66,6 @@ def load_sets(run: Run, cohort: "Cohort") -> "list[VariantSet]":
     from genoscan.methods.set_windows import window_sets
 
     options, builder = run.options, SetBuilder(cohort)
-    check_set_options(options)
     if options["genes"]:
         sets = gene_sets(cohort, read_genes(options["genes"]), flank=options["flank"] or 0)
     elif options["sets"]:

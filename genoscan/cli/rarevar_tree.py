@@ -89,11 +89,8 @@ def tree(**options: Any) -> None:
 
 
 def _analyse(run: Run) -> None:
-    from genoscan.analyses.rarevar.tree import TreeSettings, grow_tree
+    from genoscan.analyses.rarevar.tree import TreeSettings, TreeTrait
     from genoscan.cli.study import load_study
-    from genoscan.data.traits import Trait
-    from genoscan.io.outputs import name_part
-    from genoscan.io.results import TableWriter
     from genoscan.io.variant_order import read_variant_order
 
     check_set_options(run.options)
@@ -104,19 +101,16 @@ def _analyse(run: Run) -> None:
         log.warning("The paper's pruning keeps many false splits, and ignores confounding. Judge each split by its P.")
     study, outputs = load_study(run), run.outputs
     sets = load_sets(run, study.cohort)
-    stems = [f".{name_part(trait.name)}.tree" for trait in study.traits]
-    writers = [outputs.main_table(f"{stem}.tsv") for stem in stems]
+    files = [outputs.trait_tables(trait.name, "tree") for trait in study.traits]
+    # Every trait is checked before the first tree is grown.
+    checked = [TreeTrait(study.cohort, trait, study.covariates) for trait in study.traits]
 
-    def grow(trait: Trait, stem: str, writer: TableWriter) -> None:
-        grown = grow_tree(
-            study.cohort, trait, sets, covariates=study.covariates, settings=settings, runtime=run.runtime
-        )
-        log.info("Tree of %s:", trait.name)
+    def grow(trait: int) -> None:
+        grown = checked[trait].grow(sets, settings, run.runtime)
+        log.info("Tree of %s:", study.traits[trait].name)
         for line in grown.lines:
             log.info("  %s", line)
-        writer.write(grown.splits)
-        if not outputs.streaming:
-            TableWriter(outputs.open(f"{stem}-variants.tsv")).write(grown.variants)
-            TableWriter(outputs.open(f"{stem}-candidates.tsv")).write(grown.candidates)
+        files[trait].main.write(grown.splits)
+        files[trait].write_sides(variants=grown.variants, candidates=grown.candidates)
 
-    run.runtime.each(lambda parts: grow(*parts), zip(study.traits, stems, writers, strict=True))
+    run.runtime.each(grow, range(len(files)))

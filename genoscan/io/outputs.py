@@ -9,9 +9,12 @@ import sys
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
+
+import polars as pl
 
 from genoscan.errors import InputError
 from genoscan.io.results import TableWriter
@@ -111,6 +114,15 @@ class Outputs:
         self._stdout_taken = True
         return TableWriter(sys.stdout.buffer)
 
+    def side_table(self, suffix: str, table: pl.DataFrame) -> None:
+        """Write a whole table that goes with the main one, unless that is streamed."""
+        if not self.streaming:
+            TableWriter(self.open(suffix)).write(table)
+
+    def trait_tables(self, trait_name: str, kind: str) -> "TraitTables":
+        stem = f".{name_part(trait_name)}.{kind}"
+        return TraitTables(self, stem, self.main_table(f"{stem}.tsv"))
+
     @property
     def paths(self) -> list[Path]:
         return list(self._pending)
@@ -144,3 +156,16 @@ class Outputs:
                     file.close()
                 partial.unlink(missing_ok=True)
                 del self._pending[path]
+
+
+@dataclass(frozen=True)
+class TraitTables:
+    """PREFIX.<trait>.<kind>.tsv, which is open, and the side tables PREFIX.<trait>.<kind>-<name>.tsv."""
+
+    outputs: Outputs
+    stem: str
+    main: TableWriter
+
+    def write_sides(self, **tables: pl.DataFrame) -> None:
+        for name, table in tables.items():
+            self.outputs.side_table(f"{self.stem}-{name}.tsv", table)

@@ -9,7 +9,7 @@ from genoscan.data.samples import MALE, UNKNOWN_SEX, Samples
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Floats, Mask
+from genoscan.runtime.arrays import Array, Floats, Mask
 from genoscan.runtime.log import counted, log, log_dropped
 from genoscan.stats.basis import Basis, extended, orthonormal_basis
 from genoscan.stats.normality import RULE, Shape
@@ -92,21 +92,30 @@ def design_for(
     return Design(used, orthonormal_basis(columns, int(used.sum())))
 
 
+def plus_sex(basis: Basis, sex: Array) -> Basis:
+    """Unknown sex is a level of its own."""
+    return extended(basis, [sex == MALE, sex == UNKNOWN_SEX])
+
+
 def with_sex(basis: Basis, samples: Samples, trait_name: str) -> Basis:
     """For a search that includes sex chromosomes, where a split by genotype could otherwise stand for sex."""
     log_dropped(int((samples.sex == UNKNOWN_SEX).sum()), "sample", "unknown sex, on X only")
-    wider = extended(basis, [samples.sex == MALE, samples.sex == UNKNOWN_SEX])
+    wider = plus_sex(basis, samples.sex)
     if len(wider.vectors) == len(basis.vectors):
         return basis
     log.info("Some variants are on a sex chromosome, so %s is adjusted for sex.", trait_name)
     return wider
 
 
+def refuse_explained(basis: Basis, values: Floats, trait_name: str) -> None:
+    if basis.spans(values):
+        raise InputError(f"The covariates explain {trait_name} completely. Is it one of them? See --covar-name.")
+
+
 def needs_twin(trait: Trait, design: Design) -> bool:
     """Whether P must also hold for the rank-normalised trait. Refuses a trait that the covariates explain."""
     values = trait.values[design.samples]
-    if design.basis.spans(values):
-        raise InputError(f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name.")
+    refuse_explained(design.basis, values, trait.name)
     if trait.binary:
         return False
     shape = Shape.of(design.basis.residuals(values))

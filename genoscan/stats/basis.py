@@ -43,6 +43,10 @@ class Basis:
     def spans(self, values: Floats) -> bool:
         return not np.linalg.norm(self.residuals(values)) > _COLLINEAR * np.linalg.norm(values - values.mean())
 
+    def leaves_variation(self, values: Floats) -> bool:
+        """Rounding in the mean of a constant could pass for variation, so that case is tested exactly."""
+        return bool(values.min() < values.max()) and not self.spans(values)
+
 
 def orthonormal_basis(columns: dict[str, Floats], samples: int) -> Basis:
     """Gram-Schmidt on an intercept and then the columns, in order."""

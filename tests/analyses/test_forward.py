@@ -141,7 +141,7 @@ def test_degenerate_searches():
     assert tables.steps.height == 1 and tables.test["P"].item() == 0.05
     with pytest.raises(InputError, match="No variant or exposure varies"):
         search(np.array([np.ones(30), np.full(30, np.nan)]), values)
-    with pytest.raises(InputError, match="explain all of y"):
+    with pytest.raises(InputError, match="explain y completely"):
         search(np.array([values % 3]), values, covariates=[Covariate("c", 2 * values)])
     with pytest.raises(InputError, match="too few for 10 folds"):
         search(np.array([values[:19] % 3]), values[:19])

@@ -36,7 +36,7 @@ def test_a_model_is_found_saved_and_replicated(tmp_path):
     assert "search used" in error_of(*second)
     assert not list(tmp_path.glob("b.y.*"))
     assert "would replace" in error_of(*second, "--ids-reused", "--out", tmp_path / "a")
-    genoscan(*second, "--ids-reused")
+    assert "are unused" in genoscan(*second, "--ids-reused", "--exposure-name", "age").stderr
     test, groups = (read_result(tmp_path / f"b.y.forward-{part}.tsv") for part in ("test", "groups"))
     assert test["P"].item() == 0.01 and test["P_NOMINAL"].item() < 1e-20 and test["P_INTERACTION"].item() < 1e-3
     np.testing.assert_allclose(groups["MEAN_ADJ"], groups["MEAN_MODEL"], atol=0.5)

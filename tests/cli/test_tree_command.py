@@ -30,6 +30,13 @@ def test_the_tree_finds_planted_genes_and_is_printed(tmp_path):
     assert " and 0 common variants" not in done.stderr
 
 
+def test_a_trait_with_too_few_samples_stops_the_run_before_any_tree(tmp_path):
+    traits = read_result(f"{EXOME}.pheno.tsv")
+    traits.with_columns(FEW=traits["QT"].shift(traits.height - 8)).write_csv(tmp_path / "traits.csv")
+    assert "FEW has too few samples" in error_of(*TREE, "--pheno", tmp_path / "traits.csv", "--out", tmp_path / "a")
+    assert "Tree of" not in (tmp_path / "a.rarevar.failed.log").read_text()
+
+
 def test_no_split_streams_a_header(tmp_path):
     truth = read_result(f"{EXOME}.truth.tsv")
     (tmp_path / "causal").write_text("\n".join(truth["ID"]))

@@ -115,7 +115,7 @@ def _groups_on(
 ) -> list[TraitGroup]:
     basis = design.basis
     traits = [trait.select(design.samples) for trait in traits]
-    traits = [trait for trait in traits if trait.values.std() > 0 and not basis.spans(trait.values)]
+    traits = [trait for trait in traits if basis.leaves_variation(trait.values)]
     groups = [_binary_group(inheritance, design, terms, trait, test) for trait in traits if trait.binary]
     if measured := [trait for trait in traits if not trait.binary]:
         twins = [normalised_twin(trait.values, basis) if trait.name in skewed else None for trait in measured]

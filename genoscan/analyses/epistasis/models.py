@@ -17,7 +17,7 @@ from genoscan.methods.design import Design, design_for
 from genoscan.methods.linear_tests import normalised_twin
 from genoscan.runtime.arrays import Floats
 from genoscan.runtime.executor import Runtime
-from genoscan.stats.basis import orthonormal_basis
+from genoscan.stats.basis import extended
 from genoscan.stats.permutation import NullTraits
 
 UnitScan = CaseControlScan | AdjustedCaseControlScan | QuantitativeScan
@@ -25,8 +25,7 @@ UnitScan = CaseControlScan | AdjustedCaseControlScan | QuantitativeScan
 
 def can_vary(values: Floats, design: Design) -> bool:
     """Whether the covariates leave anything of a trait to explain."""
-    own = values[design.samples]
-    return bool(own.min() < own.max()) and not design.basis.spans(own)
+    return design.basis.leaves_variation(values[design.samples])
 
 
 def x_design(trait: Trait, autosomal: Design, samples: Samples, covariates: Sequence[Covariate]) -> Design | None:
@@ -63,6 +62,5 @@ def null_traits(trait: Trait, design: Design, samples: Samples, with_x: bool, se
         return NullTraits(values, binary=trait.binary, seed=seed, basis=basis)
     sex = samples.sex[design.samples].astype(np.int64)
     if len(basis.vectors) > 1:
-        columns = [*basis.vectors[1:], *((sex == code).astype(np.float64) for code in np.unique(sex)[1:])]
-        basis = orthonormal_basis({str(place): column for place, column in enumerate(columns)}, len(values))
+        basis = extended(basis, [sex == code for code in np.unique(sex)[1:]])
     return NullTraits(values, binary=trait.binary, seed=seed, basis=basis, strata=sex)

@@ -12,7 +12,7 @@ from genoscan.analyses.rarevar.outcome import Outcome
 from genoscan.kernels.aggregation import Flags, best_prefixes
 from genoscan.kernels.prefixes import prefix_space
 from genoscan.methods.forward_search import NO_SPLIT
-from genoscan.runtime.arrays import Floats, Integers, Mask
+from genoscan.runtime.arrays import Floats, Integers
 from genoscan.stats.basis import Basis
 from genoscan.stats.partial_null import Copies, NullResiduals, PartialNull
 from genoscan.stats.permutation import adaptive_p, replicate_units
@@ -36,7 +36,8 @@ class AggregatingTest:
         self.memory = 128 * _BATCH_CLASSES + 8 * len(values) * (3 * len(basis.vectors) + 96)
 
     def __call__(self, rare: Carriers, common: Carriers) -> Outcome:
-        carried = _likely_carriers(rare.carried)
+        # A carrier's dosage rounds to at least one allele.
+        carried = rare.carried.where(rare.carried.values >= 0.5)
         if not len(carried.samples):
             return Outcome(note="NO_CARRIERS")
         found = _Set(self._null, carried, common, self._seed)
@@ -111,14 +112,6 @@ class _Set:
     def pilots(self) -> tuple[Floats, Integers]:
         z, predictors = zip(*(self.permuted(part.size) for part in replicate_units(_PILOTS, self.batch)), strict=True)
         return np.concatenate(z), np.concatenate(predictors)
-
-
-def _likely_carriers(carried: Sparse) -> Sparse:
-    """Those whose dosage rounds to at least one allele."""
-    likely: Mask = carried.values >= 0.5
-    if likely.all():
-        return carried
-    return Sparse(np.append(0, likely.cumsum())[carried.starts], carried.samples[likely], carried.values[likely])
 
 
 def _clear_steps(z: Floats, predictors: Integers, pilot_z: Floats, pilot_predictors: Integers) -> Integers:

@@ -48,6 +48,12 @@ class Sparse:
         entries_of_rows(self.starts, rows, entries)
         return Sparse.of(sizes, self.samples[entries], self.values[entries])
 
+    def where(self, kept: Mask) -> "Sparse":
+        """The same rows, with only the `kept` entries."""
+        if kept.all():
+            return self
+        return Sparse(np.append(0, kept.cumsum())[self.starts], self.samples[kept], self.values[kept])
+
     def dense(self, samples: int) -> Floats:
         values = np.zeros((len(self), samples))
         values[np.repeat(np.arange(len(self)), self.sizes), self.samples] = self.values

@@ -97,10 +97,10 @@ def _fit_models(
     twin, models = needs_twin(trait, autosomal), {}
     for kind in sorted(kinds):
         design = design_for(kind, autosomal, cohort.samples, covariates)
-        if design and design.samples.sum() > len(design.basis.vectors) + 1:
-            values = trait.values[design.samples]
-            if values.min() < values.max() and not design.basis.spans(values):
-                models[kind] = TraitModels(cohort, trait, design, method, twin=twin)
+        if not design or design.samples.sum() <= len(design.basis.vectors) + 1:
+            continue
+        if design.basis.leaves_variation(trait.values[design.samples]):
+            models[kind] = TraitModels(cohort, trait, design, method, twin=twin)
     if any(model.nulls[0].logistic and model.nulls[0].logistic.separated for model in models.values()):
         log.warning(
             "The covariates separate some or all of %s's cases from controls. Those samples add almost nothing "

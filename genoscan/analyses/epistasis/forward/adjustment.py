@@ -7,8 +7,7 @@ import numpy as np
 from genoscan.data.cohort import Cohort
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
-from genoscan.errors import InputError
-from genoscan.methods.design import autosomal_design, complete_cases, with_sex
+from genoscan.methods.design import autosomal_design, complete_cases, refuse_explained, with_sex
 from genoscan.runtime.arrays import Floats
 from genoscan.stats.permutation import NullTraits
 
@@ -23,8 +22,7 @@ class AdjustedTrait:
         self.basis = autosomal_design(self.used, covariates, trait.name).basis
         if Inheritance.X in cohort.inheritances():
             self.basis = with_sex(self.basis, self.cohort.samples, trait.name)
-        if self.basis.spans(self.values):
-            raise InputError(f"The covariates explain all of {trait.name}, so there is nothing to test.")
+        refuse_explained(self.basis, self.values, trait.name)
         self.adjusted = self.adjust(self.values[None])[0]
 
     def adjust(self, traits: Floats) -> Floats:

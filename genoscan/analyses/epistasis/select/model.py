@@ -8,18 +8,17 @@ import numpy as np
 import polars as pl
 
 from genoscan.data.cohort import Cohort, VariantBlock
-from genoscan.data.samples import MALE, UNKNOWN_SEX
+from genoscan.data.samples import UNKNOWN_SEX
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.methods.design import autosomal_design, complete_cases, design_for, needs_twin
+from genoscan.methods.design import autosomal_design, complete_cases, design_for, needs_twin, plus_sex
 from genoscan.methods.filters import drop_variants
 from genoscan.methods.linear_tests import LinearTests, normalised_twin
 from genoscan.methods.logistic_tests import LogisticTests
 from genoscan.methods.terms import dosage_pattern
 from genoscan.runtime.arrays import Floats, Integers
 from genoscan.runtime.executor import Runtime
-from genoscan.stats.basis import Basis, orthonormal_basis
 from genoscan.stats.lasso import Lasso, LassoDesign, standardise
 
 # In place of the second variant, for a term that is not a product.
@@ -102,14 +101,14 @@ class TraitModel:
         representative = _first_identical(columns)
         columns[representative != np.arange(len(first))] = 0.0
         on_x = (self.cohort.inheritance(np.concatenate([first, second[products]])) == Inheritance.X).any()
-        basis = self._basis_with_sex() if on_x else self._design.basis
+        basis = plus_sex(self._design.basis, self.cohort.samples.sex) if on_x else self._design.basis
         return Terms(LassoDesign(columns, basis, self.trait.binary), spread, signs, representative)
 
     def _tests_on(self, kind: Inheritance) -> tuple[Cohort, LinearTests | LogisticTests] | None:
         if (design := design_for(kind, self._design, self.cohort.samples, self.covariates)) is None:
             return None
         values = self.trait.values[design.samples]
-        if values.min() == values.max() or design.basis.spans(values):
+        if not design.basis.leaves_variation(values):
             return None
         if self.trait.binary:
             return self.cohort.with_samples(design.samples), LogisticTests(design.basis, values)
@@ -124,11 +123,6 @@ class TraitModel:
         np.copyto(counts, mean[:, None], where=np.isnan(counts))
         counts[mean > 1] = 2 - counts[mean > 1]
         return counts, np.where(mean > 1, -1.0, 1.0)
-
-    def _basis_with_sex(self) -> Basis:
-        sex = self.cohort.samples.sex
-        columns = [*self._design.basis.vectors[1:], 1.0 * (sex == MALE), 1.0 * (sex == UNKNOWN_SEX)]
-        return orthonormal_basis({str(number): values for number, values in enumerate(columns)}, len(sex))
 
 
 def read_counts(cohort: Cohort, indices: Integers) -> Floats:

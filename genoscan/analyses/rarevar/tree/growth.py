@@ -14,16 +14,14 @@ from genoscan.analyses.rarevar.tree.search import Candidate, Search
 from genoscan.analyses.rarevar.tree.settings import TreeSettings
 from genoscan.analyses.rarevar.tree.tables import Split, Tree, describe_tree
 from genoscan.data.cohort import Cohort
-from genoscan.data.samples import MALE, UNKNOWN_SEX
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variant_sets import VariantSet
 from genoscan.data.variants import Inheritance
 from genoscan.errors import InputError
-from genoscan.methods.design import autosomal_design, complete_cases
+from genoscan.methods.design import autosomal_design, complete_cases, plus_sex, refuse_explained
 from genoscan.runtime.arrays import Mask
 from genoscan.runtime.executor import Runtime
 from genoscan.runtime.log import log
-from genoscan.stats.basis import orthonormal_basis
 
 _CANDIDATES = 25
 
@@ -38,38 +36,49 @@ def grow_tree(
     runtime: Runtime | None = None,
 ) -> Tree:
     """A classification tree for a binary trait, and a regression tree for a quantitative one."""
-    settings, runtime = settings or TreeSettings(), runtime or Runtime()
-    used = complete_cases(cohort.samples, trait, covariates)
-    response = _response(cohort, used, trait, covariates)
-    groups = covariate_groups(covariates, used, settings.adjust_only)
-    groups += variant_groups(cohort, used, sets, settings, runtime)
-    search = Search(groups, CarrierReader(cohort, used), response, runtime)
-    grower = _Grower(search, settings)
-    splits = sorted(grower.grow(1, np.ones(len(response.values), bool), search), key=lambda split: split.node)
-    tree = describe_tree(cohort, response, [grower.finished(split) for split in splits], grower.candidates)
-    significant = tree.candidates.filter(pl.col("P") <= settings.alpha, KIND="set")["PREDICTOR"]
+    return TreeTrait(cohort, trait, covariates).grow(sets, settings or TreeSettings(), runtime or Runtime())
+
+
+class TreeTrait:
+    """Making one checks the trait and covariates, which is best done before any long search."""
+
+    def __init__(self, cohort: Cohort, trait: Trait, covariates: Sequence[Covariate] = ()) -> None:
+        self._cohort, self._covariates = cohort, covariates
+        self._used = complete_cases(cohort.samples, trait, covariates)
+        self._response = _response(cohort, self._used, trait, covariates)
+
+    def grow(self, sets: Sequence[VariantSet], settings: TreeSettings, runtime: Runtime) -> Tree:
+        cohort, used, response = self._cohort, self._used, self._response
+        groups = covariate_groups(self._covariates, used, settings.adjust_only)
+        groups += variant_groups(cohort, used, sets, settings, runtime)
+        search = Search(groups, CarrierReader(cohort, used), response, runtime)
+        grower = _Grower(search, settings)
+        splits = sorted(grower.grow(1, np.ones(len(response.values), bool), search), key=lambda split: split.node)
+        tree = describe_tree(cohort, response, [grower.finished(split) for split in splits], grower.candidates)
+        _log_beaten(tree, settings.alpha)
+        return tree
+
+
+def _log_beaten(tree: Tree, alpha: float) -> None:
+    significant = tree.candidates.filter(pl.col("P") <= alpha, KIND="set")["PREDICTOR"]
     if unused := [name for name in significant.unique(maintain_order=True) if name not in tree.splits["PREDICTOR"]]:
         log.info(
             "Significant in some node, but beaten to every split: %s. Unless they only repeat a split, "
             "raise --depth or name covariates in --adjust-only.",
             ", ".join(unused),
         )
-    return tree
 
 
 def _response(cohort: Cohort, used: Mask, trait: Trait, covariates: Sequence[Covariate]) -> Response:
     basis = autosomal_design(used, covariates, trait.name).basis
     if {Inheritance.X, Inheritance.Y} & set(cohort.inheritances()):
         # The sexes differ in their chance of carrying an allele there, so a split could stand for sex.
-        sex = cohort.samples.sex[used]
-        columns = [*basis.vectors[1:], 1.0 * (sex == MALE), 1.0 * (sex == UNKNOWN_SEX)]
-        wider = orthonormal_basis({str(number): column for number, column in enumerate(columns)}, len(sex))
+        wider = plus_sex(basis, cohort.samples.sex[used])
         if len(wider.vectors) > len(basis.vectors):
             log.info("Some variants are on X or Y, so %s is adjusted for sex.", trait.name)
             basis = wider
     response = Response(trait.values[used], trait.binary, basis)
-    if basis.spans(response.values):
-        raise InputError(f"The covariates explain {trait.name} completely. Is it one of them? See --covar-name.")
+    refuse_explained(basis, response.values, trait.name)
     if not response.can_split(used[used]):
         raise InputError(f"{trait.name} has too few samples for a tree: it needs 10, and two for each covariate term.")
     return response

@@ -15,11 +15,6 @@ from genoscan.kernels.prefixes import Prefixes, prefix_space
 from genoscan.runtime.arrays import Array, Floats, Integers, Mask
 
 
-def entries_where(rows: Sparse, kept: Mask) -> Sparse:
-    before = np.concatenate([[0], np.cumsum(kept)])
-    return Sparse(before[rows.starts], rows.samples[kept], rows.values[kept])
-
-
 @dataclass(frozen=True)
 class Ladders:
     """Predictor p has the rows from `bounds[p]` up to `bounds[p + 1]`. A row's label is its variant or lowest value.
@@ -40,7 +35,7 @@ class Ladders:
         """Numbers the people `inside` afresh."""
         if inside.all():
             return self
-        rows = entries_where(self.rows, inside[self.rows.samples])
+        rows = self.rows.where(inside[self.rows.samples])
         place = (np.cumsum(inside) - 1).astype(np.int32)
         return replace(self, rows=replace(rows, samples=place[rows.samples]))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genoscan.analyses.rarevar.carriers import CarrierReader, Sparse
-from genoscan.analyses.rarevar.tree.ladders import Ladders, entries_where
+from genoscan.analyses.rarevar.tree.ladders import Ladders
 from genoscan.analyses.rarevar.tree.settings import TreeSettings
 from genoscan.data.cohort import Cohort, VariantBlock
 from genoscan.data.traits import Covariate
@@ -45,7 +45,7 @@ class Sets:
         variants = np.concatenate([one.variants for one in self.sets])
         distinct, places = np.unique(variants, return_inverse=True)
         carried = read(distinct).carried
-        rows = entries_where(carried, carried.values > 0.5).take(places)
+        rows = carried.where(carried.values > 0.5).take(places)
         bounds = np.cumsum([0, *(len(one.variants) for one in self.sets)])
         return Ladders(rows, bounds, variants, ranked=not self.ordered, mirrored=not self.ordered)
 
@@ -65,7 +65,7 @@ class CommonVariants:
     def load(self, read: CarrierReader) -> Ladders:
         carried = read(self.variants).carried
         two, one = carried.values > 1.5, (carried.values > 0.5) & (carried.values <= 1.5)
-        rows = Sparse.stacked([entries_where(carried, two), entries_where(carried, one)])
+        rows = Sparse.stacked([carried.where(two), carried.where(one)])
         in_pairs = np.arange(2 * self.size).reshape(2, -1).T.ravel()
         return Ladders(rows.take(in_pairs), 2 * np.arange(self.size + 1), np.tile([2, 1], self.size))
 

@@ -71,7 +71,7 @@ def effect(response: Response, inside: Mask, met: Mask) -> float:
     """Of meeting a rule, given the covariates: Firth's log odds ratio, or a difference in means. NaN if it has none."""
     basis, values = response.basis_in(inside), response.values[inside]
     flag: Floats = met[inside].astype(np.float64)
-    if flag.min() == flag.max() or basis.spans(flag):
+    if not basis.leaves_variation(flag):
         return np.nan
     if not response.binary:
         rest = basis.residuals(flag)
