@@ -236,7 +236,7 @@ def screen_tile(
     odds: Array,
     starts: Integers,
     row: int,
-    threshold: float,
+    cutoff: float,
     joint: bool,
     scratch: Scratch,
     candidates: Candidates,
@@ -246,8 +246,6 @@ def screen_tile(
 
     Returns the next row and the number of candidates. It stops early when they might not fit.
     """
-    # The margin is far above single precision's error.
-    cutoff = 0.99 * threshold - 0.05
     while row < odds.shape[0] and found + TILE <= candidates.pairs.shape[0]:
         first = max(starts[row] - tile.first, 0)
         if first >= tile.width:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from genoscan.kernels.jit import helper, inline
-from genoscan.runtime.arrays import Array, Floats, Integers, Mask
+from genoscan.runtime.arrays import Array, Floats, Integers
 
-_LEFT_OUT = np.iinfo(np.int64).max
 _RUN = 8
 
 
@@ -26,11 +25,9 @@ class Prefixes(NamedTuple):
     marks: Integers  # the last scan to count each sample; then the number of scans
 
 
-def prefix_space(variants: int, samples: int, inside: Mask | None = None) -> Prefixes:
-    """For genes of up to that many `variants`. Only the samples `inside` will count."""
+def prefix_space(variants: int, samples: int) -> Prefixes:
+    """For genes of up to that many `variants`."""
     marks = np.zeros(samples + 1, np.int64)
-    if inside is not None:
-        marks[:-1][~inside] = _LEFT_OUT
     order, sizes, spare = np.empty((3, variants), np.int64)
     return Prefixes(np.empty(variants), order, sizes, np.empty(variants), spare, marks)
 
@@ -46,15 +43,13 @@ def carrier_score(size: float, total: float, people: int, mean: float) -> float:
 def rank_variants(starts: Integers, samples: Array, trait: Floats, people: int, mean: float, space: Prefixes) -> None:
     """Fill `scores`, and `order` from the highest score down. Equal scores keep the variants' own order.
 
-    `people` and `mean` describe the samples that count. Whole numbers in `trait` keep ties exact.
+    `people` and `mean` describe the whole cohort. Whole numbers in `trait` keep ties exact.
     """
     for variant in range(len(starts) - 1):
-        size, total = 0, 0.0
+        total = 0.0
         for entry in range(np.uint64(starts[variant]), np.uint64(starts[variant + 1])):
-            sample = np.uint32(samples[entry])
-            counts = space.marks[sample] != _LEFT_OUT
-            size, total = size + counts, total + counts * trait[sample]
-        space.scores[variant] = carrier_score(size, total, people, mean)
+            total += trait[np.uint32(samples[entry])]
+        space.scores[variant] = carrier_score(starts[variant + 1] - starts[variant], total, people, mean)
     _sort(space.scores, len(starts) - 1, space.order, space.spare)
 
 
@@ -72,7 +67,7 @@ def scan_prefixes(starts: Integers, samples: Array, trait: Floats, descending: b
         for entry in range(np.uint64(starts[variant]), np.uint64(starts[variant + 1])):
             sample = np.uint32(samples[entry])
             new = marks[sample] < scan
-            marks[sample] = max(marks[sample], scan)
+            marks[sample] = scan
             size, total = size + new, total + new * trait[sample]
         space.sizes[rank], space.sums[rank] = size, total
 

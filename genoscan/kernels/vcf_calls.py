@@ -115,11 +115,16 @@ def _read_dosages(text: Array, at: int, dosages: Array, sample: int) -> int:
         if point > start + negative or power:
             if _byte(text, at) | 32 == _LOWER_E:
                 sign = _byte(text, at + 1)
-                at, exponent = _read_digits(text, at + 1 + (sign in (_MINUS, _PLUS)), 0.0)
+                digits = at + 1 + (sign in (_MINUS, _PLUS))
+                at, exponent = _read_digits(text, digits, 0.0)
+                if at == digits:
+                    return -1
                 power += int(min(exponent, 99.0)) * (-1 if sign == _MINUS else 1)
             if count >= len(dosages):
                 return -1
             dosages[count, sample] = (-value if negative else value) / 10.0**-power
+        elif negative:
+            return -1
         count += 1
         if _byte(text, at) != _COMMA:
             return at if _ends_field(_byte(text, at)) else -1

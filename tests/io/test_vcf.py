@@ -144,6 +144,8 @@ def test_one_dosage_for_several_alts_gives_way_to_the_call(tmp_path):
         (("1", 9, ",".join("C" * 10_001), "GT", ["0/1", "0/1"]), "10,000 ALT"),
         (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:0,9"]), "one number for each"),
         (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:x"]), "one number for each"),
+        (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:-"]), "one number for each"),
+        (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:1e"]), "one number for each"),
         (("1", 9, "C", "GT:DS", ["0/1:1", "0/1:-1"]), "from 0 to 2"),
         (("X", 9, "C", "GT:DS", ["1:2", "0/1:1"]), "from 0 to 1"),
         (("X", 9, "C", "DS", ["1", "1"]), "runs to 1 or to 2"),

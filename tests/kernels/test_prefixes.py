@@ -12,14 +12,13 @@ def rank_and_scan(starts, samples, trait, people, mean, descending, space):
 
 
 @pytest.mark.parametrize("variants", [1, 8, 9, 37, 100])
-@pytest.mark.parametrize("share", [1.0, 0.5])
-def test_prefixes_match_dense_flags(variants, share):
+def test_prefixes_match_dense_flags(variants):
     random = np.random.default_rng(variants)
-    carries, inside = random.random((variants, 200)) < 0.015, random.random(200) < share
+    carries = random.random((variants, 200)) < 0.015
     trait = (random.random(200) < 0.4).astype(float)
     starts, samples = np.append(0, carries.sum(axis=1).cumsum()), np.nonzero(carries)[1].astype(np.int32)
-    space = prefix_space(variants, 200, inside)
-    carries, people, mean = carries & inside, inside.sum(), trait[inside].mean()
+    space = prefix_space(variants, 200)
+    people, mean = len(trait), trait.mean()
     sizes = carries.sum(axis=1)
     scores = (carries @ trait - sizes * mean) / np.sqrt(np.maximum(sizes, 1) * (people - sizes) / people)
     order = np.argsort(-scores, kind="stable")

@@ -8,7 +8,7 @@ from genoscan.analyses.epistasis.case_control import CaseControlScan
 from genoscan.analyses.epistasis.hits import Ratios, Tests, hit_table, pair_places
 from genoscan.analyses.epistasis.least_squares import PairLeastSquares
 from genoscan.analyses.epistasis.nested_logistic import NestedLogistic
-from genoscan.analyses.epistasis.ranking import CELL_DESIGN, NESTED_TERMS, RankBy, testable
+from genoscan.analyses.epistasis.ranking import CELL_DESIGN, NESTED_TERMS, RankBy, rough_threshold, testable
 from genoscan.analyses.epistasis.residual_screen import ADJUSTED_SHARE, ResidualScreen
 from genoscan.analyses.epistasis.tiles import CANDIDATES, ScanVariants
 from genoscan.analyses.epistasis.units import PairUnit
@@ -95,7 +95,7 @@ class AdjustedCaseControlScan:
         # Each term is NaN wherever either call is missing.
         terms, estimable = np.stack([x + 0 * y, y + 0 * x, x * y], axis=1), estimable[kept]
         (larger, full_start), (smaller, additive_start) = self._model.rough(terms), self._model.rough(terms[:, :2])
-        close = ~(larger - smaller < 0.99 * self._threshold - 0.05) | (self._rank_by != "interaction")
+        close = ~(larger - smaller < rough_threshold(self._threshold)) | (self._rank_by != "interaction")
         kept, terms, estimable = kept[close], terms[close], estimable[close]
         full = self._model.add(terms, estimable, full_start[close], with_null=True)
         additive = self._model.add(terms[:, :2], estimable[:, :2], additive_start[close])

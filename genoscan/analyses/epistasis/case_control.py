@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from genoscan.analyses.epistasis.hits import pair_places
-from genoscan.analyses.epistasis.ranking import RankBy
+from genoscan.analyses.epistasis.ranking import RankBy, rough_threshold
 from genoscan.analyses.epistasis.table_fits import fit_pairs
 from genoscan.analyses.epistasis.tiles import (
     CANDIDATES,
@@ -92,7 +92,7 @@ class CaseControlScan:
                         odds,
                         starts,
                         row,
-                        self._threshold,
+                        rough_threshold(self._threshold),
                         self._rank_by != "interaction",
                         scratch,
                         candidates,

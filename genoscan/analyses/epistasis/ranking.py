@@ -26,6 +26,11 @@ def ratio_threshold(p: float, rank_by: RankBy) -> float:
     return float(special.chdtri(larger - smaller, p))
 
 
+def rough_threshold(threshold: float) -> float:
+    """For a likelihood ratio in single precision. The margin is far above its error."""
+    return 0.99 * threshold - 0.05
+
+
 def ratio_log_p(ratio: Floats, rank_by: RankBy) -> Floats:
     """The chi-square tails have closed forms, whose logarithms never underflow."""
     if rank_by == "additive":
