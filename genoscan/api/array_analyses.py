@@ -59,7 +59,10 @@ def call_genotypes(
         raise InputError(f"There are {len(labels):,} batch labels for {len(signals.sample_ids):,} arrays.")
     calling = Calling(signals, samples=samples, batches=labels, model=model)
     blocks = [block for _, block in calling.blocks(min_posterior=min_posterior, runtime=runtime)]
-    genotypes, snps = np.concatenate([block.calls for block in blocks]).T, pl.concat(block.snps for block in blocks)
+    genotypes, snps = (
+        np.concatenate([block.calls for block in blocks]).T,
+        pl.concat(block.snps for block in blocks if block.snps is not None),
+    )
     return tidy(Calls(genotypes=genotypes, snps=snps, samples=calling.sample_table()))
 
 

@@ -145,6 +145,17 @@ def test_fragments_are_joined_but_not_across_contigs():
         )
 
 
+def test_a_long_and_clearly_normal_gap_is_not_bridged():
+    def edit(lrr, baf):
+        for start, stop in ((500, 560), (576, 636)):
+            lrr[start:stop] -= 0.6
+            baf[start:stop] = baf[start:stop].round()
+        baf[560:576] = 0.5
+
+    calls = detect_cnvs(one_sample(edit)).calls
+    assert calls.filter(pl.col("START") > 1e6, CHROM="1")["N_MARKERS"].to_list() == [60, 60]
+
+
 def test_homozygosity_is_no_deletion_and_a_high_amplification_is_no_outlier():
     def edit(lrr, baf):
         baf[2300:3200] = baf[2300:3200].round()

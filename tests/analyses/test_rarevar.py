@@ -141,6 +141,7 @@ def test_an_unbalanced_trait_is_pooled_and_corrected():
     tests, variants = run(counts, values, covariates, binary=True)
     assert (tests["P"] > tests["P_NOMINAL"]).all()
     assert ((variants["ROLE"] == "pooled") == (variants["MAC"] <= 10)).all()
+    assert by_test(run(counts, values, binary=True, pool_mac=99)[0])["skat"]["NOTE"] == "ALL_POOLED"
     assert "pooled" not in run(counts, values, covariates, binary=True, pool_mac=0)[1]["ROLE"]
 
 

@@ -113,7 +113,9 @@ class StandardTests:
                 log_p, best = tail(corrected)
         rho = 1.0 if best == len(RHO) - 1 else RHO[best]
         statistic = ((1 - rho) * values @ values + rho * values.sum() ** 2) / 2
-        return Outcome(statistic, log_p, nominal, rho=rho if optimal else np.nan)
+        return Outcome(
+            statistic, log_p, nominal, rho=rho if optimal else np.nan, note="ALL_POOLED" if self.pooled.all() else None
+        )
 
     def _corrected(self, covariance: Floats, weights: Floats, values: Floats) -> Floats:
         """Stretch each score to its saddlepoint tail (Zhao et al. 2020), and then all, if their sums need more.

@@ -8,6 +8,8 @@ from genoscan.runtime.arrays import Array, Floats
 
 _MAX_GAP_MARKERS = 25
 _MAX_GAP_SHARE_OF_BASES = 0.5
+# A gap longer than this, and this clearly normal, is no accident of noise.
+_REAL_GAP_MARKERS, _REAL_GAP_EVIDENCE = 10, 20.0
 # `stop` is past the last marker.
 SEGMENT = np.dtype(
     [(name, np.int64) for name in ("first", "stop", "CN", "NORMAL_CN", "N_MARKERS")]
@@ -29,7 +31,7 @@ def find_segments(
 ) -> Array:
     """SEGMENT records. A call starts and ends at markers that have a value, and counts only such markers."""
     segments = []
-    for first, stop in _joined(_runs(path, normal, lrr, distances), path, distances, rules.join_gap):
+    for first, stop in _joined(_runs(path, normal, lrr, distances), path, distances, emissions, normal, rules.join_gap):
         values, copies = lrr[first:stop], path[first]
         if (count := np.count_nonzero(~np.isnan(values))) < rules.min_markers:
             continue
@@ -49,7 +51,9 @@ def _runs(path: Array, normal: int, lrr: Array, distances: Floats) -> list[tuple
     return list(zip(firsts.tolist(), (lasts + 1).tolist(), strict=True))
 
 
-def _joined(runs: list[tuple[int, int]], path: Array, distances: Floats, share: float) -> list[tuple[int, int]]:
+def _joined(
+    runs: list[tuple[int, int]], path: Array, distances: Floats, emissions: Floats, normal: int, share: float
+) -> list[tuple[int, int]]:
     joined: list[tuple[int, int, float]] = []
     for first, stop in runs:
         bases = float(distances[first + 1 : stop].sum())
@@ -57,6 +61,9 @@ def _joined(runs: list[tuple[int, int]], path: Array, distances: Floats, share: 
         while share and joined and path[joined[-1][0]] == path[first]:
             earlier, end, earlier_bases = joined[-1]
             if first - end > min(share * (stop - earlier), _MAX_GAP_MARKERS):
+                break
+            evidence = np.log(emissions[end:first, normal] / emissions[end:first, path[first]]).sum()
+            if first - end > _REAL_GAP_MARKERS and evidence >= _REAL_GAP_EVIDENCE:
                 break
             gap = float(distances[end : first + 1].sum())
             if np.isinf(gap) or gap > _MAX_GAP_SHARE_OF_BASES * (earlier_bases + gap + bases):
