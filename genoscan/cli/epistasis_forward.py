@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _EXAMPLE = (
     "\b\nExample:\n  genoscan epistasis forward --bfile testdata/cohort \\\n"
-    "    --pheno testdata/cohort.pheno.tsv --pheno-name QT --out results/demo"
+    "    --pheno testdata/cohort.pheno.tsv --pheno-name QT --perm 100 --out results/demo"
 )
 _SEARCH_ONLY = ("paper", "max_steps", "folds", "bins")
 
