@@ -112,6 +112,8 @@ def sweep():
     print("\nOne run each: small / usual / large. A call's memory is what it adds to the arrays that it is given.\n")
     print("| Command | Samples x size | Command line, s | Peak MiB | Python call, s | Added MiB |\n" + "|---" * 6 + "|")
     for verb, (data, _) in VERBS.items():
+        # This compiles any kernel that is not cached yet.
+        run_once(command_line(verb, *data.shapes[0]))
         runs = [run_once(command_line(verb, *shape)) for shape in data.shapes]
         calls = ["", ""] if verb in WITHOUT_CALL else cells(time_calls(verb))
         row = [f"`{verb}`", str(data), *cells((run.seconds, run.peak_mib) for run in runs), *calls]

@@ -84,7 +84,7 @@ def timed(call, runtime):
     Path("/proc/self/clear_refs").write_text("5")
     held, start = peak_mib(), time.perf_counter()
     call(runtime=runtime)
-    return time.perf_counter() - start, peak_mib() - held
+    return time.perf_counter() - start, max(peak_mib() - held, 0)
 
 
 if __name__ == "__main__":
