@@ -76,7 +76,8 @@ class _Caller:
         if self.signal:
             # A female's Y takes no part in the fit, but its signal shows that it is absent.
             measured = replace(fitted.signal, strength=np.where(lacking, prepared.strength, fitted.signal.strength))
-            signal = copy_number_signal(measured, clusters, block.intensity_only, self.survey.lift(block.inheritance))
+            lift = self.survey.lift(block.inheritance)
+            signal = copy_number_signal(measured, clusters, block.intensity_only, lift, trained=trained is not None)
             signal[:, clusters[:, 0, WEIGHT] == 0] = np.nan
         if self.tables:
             shown = np.flatnonzero(self.plotted[block.span][snps])
