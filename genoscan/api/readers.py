@@ -17,13 +17,14 @@ from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variant_sets import VariantSet
 from genoscan.errors import InputError
 from genoscan.io import call_model, genes
-from genoscan.io.allele_signals import SummaryFiles, summary_paths
+from genoscan.io.allele_signals import SummaryFiles
 from genoscan.io.bed import BedFile
 from genoscan.io.cel import cel_paths
 from genoscan.io.columns import Coding, parse_covariate, parse_trait
 from genoscan.io.expression import read_matrix
 from genoscan.io.expression_arrays import read_arrays
 from genoscan.io.expression_scale import as_expression
+from genoscan.io.folders import expand_folders
 from genoscan.io.markers import locate_markers, read_markers
 from genoscan.io.sample_details import update_sex
 from genoscan.io.sample_tables import SampleTable
@@ -79,7 +80,7 @@ def read_sets(path: File, cohort: Cohort) -> list[VariantSet]:
 def read_summary(*paths: File, markers: File | None = None) -> IntensitySource:
     """A and B signals: APT summaries or Final Reports, or a folder of them. `markers` gives places and alleles."""
     known = read_markers(Path(markers)) if markers else None
-    source = SummaryFiles(summary_paths(_paths(paths)), markers=known)
+    source = SummaryFiles(expand_folders(_paths(paths)), markers=known)
     if markers and known is not None:
         located = locate_markers(source.markers["ID"], known, Path(markers))
         source.markers = describe_markers(source.markers, located)

@@ -15,12 +15,13 @@ from genoscan.data.genotypes import pack_codes
 from genoscan.data.intensities import IntensitySource
 from genoscan.data.samples import UNKNOWN_SEX, Samples
 from genoscan.errors import InputError
-from genoscan.io.allele_signals import SummaryFiles, summary_paths
+from genoscan.io.allele_signals import SummaryFiles
 from genoscan.io.array_sheets import parent_columns, read_sample_sheet
 from genoscan.io.bed import write_fileset
 from genoscan.io.call_model import read_model, write_model
 from genoscan.io.called import MatrixWriter, VcfWriter
 from genoscan.io.columns import MISSING
+from genoscan.io.folders import expand_folders
 from genoscan.io.markers import locate_markers, read_markers
 from genoscan.io.reference_alleles import name_alleles
 from genoscan.io.results import TableWriter
@@ -92,7 +93,7 @@ def _open_signals(run: Run, model: CallModel | None) -> tuple[IntensitySource, p
     affinity: dict[str, Array]
     if options["summary"]:
         known = model.markers if model and markers is None else markers
-        source, affinity = SummaryFiles(summary_paths(options["summary"]), scale=options["scale"], markers=known), {}
+        source, affinity = SummaryFiles(expand_folders(options["summary"]), scale=options["scale"], markers=known), {}
     else:
         source, affinity = open_probes(run, model.affinity if model else None)
     if markers is not None:

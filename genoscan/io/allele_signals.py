@@ -74,17 +74,6 @@ class SummaryFiles:
         return Intensities(*(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)))
 
 
-def summary_paths(given: Sequence[Path]) -> list[Path]:
-    """A folder stands for its files, in order of name."""
-    paths = []
-    for place in given:
-        found = [path for path in place.glob("[!.]*") if path.is_file()] if place.is_dir() else [place]
-        if not found:
-            raise InputError(f"{place} holds no files.")
-        paths += sorted(found)
-    return paths
-
-
 def _with_markers_of(markers: pl.DataFrame, part: _Part) -> pl.DataFrame:
     new = part.markers.join(markers, on="ID", how="anti", maintain_order="left")
     if 2 * new.height > part.markers.height:

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from genoscan.errors import InputError
-from genoscan.io.array_sheets import examples
 from genoscan.io.results import escape
 from genoscan.io.tables import read_table
-from genoscan.runtime.log import counted, log
+from genoscan.runtime.log import counted, examples, log
 
 # The lines around the table in GEO's platform files.
 _GEO_METADATA = re.compile(r"^(?:[!^]|#[^\t\n]* =).*", re.MULTILINE)

@@ -15,7 +15,7 @@ from genoscan.io.sample_tables import SampleTable
 from genoscan.io.tables import Table, parse_table, read_table
 from genoscan.io.text import read_text
 from genoscan.runtime.arrays import Mask
-from genoscan.runtime.log import counted, log, log_dropped
+from genoscan.runtime.log import counted, examples, log, log_dropped
 
 # The folder and the ending of a CEL file's path.
 _CEL_SUFFIX = re.compile(r"^.*[/\\](?=[^/\\]*\.cel(\.gz)?$)|\.cel(\.gz)?$", re.IGNORECASE)
@@ -104,7 +104,3 @@ def array_spellings(cells: list[str], arrays: Sequence[str]) -> dict[str, str]:
     loose = {name: by_stem.get(_CEL_SUFFIX.sub("", name)) for name in arrays}
     found = {name: cell for name, cell in loose.items() if cell and cell not in own}
     return found | {name: name for name in arrays if name in exact}
-
-
-def examples(names: Sequence[str] | pl.Series) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:3])

@@ -9,7 +9,7 @@ from genoscan.data.variants import HUMAN_AUTOSOMES, contig_name, highest_beyond_
 from genoscan.errors import InputError
 from genoscan.io.columns import TextColumn
 from genoscan.io.tables import Table, read_table
-from genoscan.runtime.log import counted, log
+from genoscan.runtime.log import counted, examples, log
 
 # Header names without their case, spaces and punctuation, the preferred first.
 _NAMES = {
@@ -75,10 +75,9 @@ def locate_markers(ids: pl.Series, markers: pl.DataFrame, path: Path) -> pl.Data
     """A row of `markers` for each of `ids`, all null but the ID where it has none. Stops if the overlap is poor."""
     found = int(ids.is_in(markers["ID"].implode()).sum())
     if 2 * found < min(len(ids), markers.height) or not found:
-        theirs, ours = (", ".join(repr(name[:40]) for name in names.head(3)) for names in (markers["ID"], ids))
         raise InputError(
-            f"{path} describes only {found:,} of the {counted(len(ids), 'marker')}. Its IDs look like {theirs}; "
-            f"the signals' look like {ours}. Is it for another chip?"
+            f"{path} describes only {found:,} of the {counted(len(ids), 'marker')}. Its IDs look like "
+            f"{examples(markers['ID'])}; the signals' look like {examples(ids)}. Is it for another chip?"
         )
     report = log.info if 2 * found > len(ids) else log.warning
     report("%s describes %s of the %s.", path, f"{found:,}", counted(len(ids), "marker"))
