@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy import integrate
 
 from genoscan.io.results import TableWriter
 from genoscan.report.kinds import find_results
@@ -129,7 +130,7 @@ def test_a_mixtures_curves_have_the_area_of_its_bars(folder):
     assert len(axes.lines) == 2
     for curve, bars in zip(axes.lines, axes.patches[1:], strict=True):
         tops, edges, bottoms = bars.get_data()
-        area = np.trapezoid(np.nan_to_num(curve.get_ydata()), curve.get_xdata())
+        area = integrate.trapezoid(np.nan_to_num(curve.get_ydata()), curve.get_xdata())
         assert area == pytest.approx((tops - bottoms) @ np.diff(edges), rel=0.05)
 
 
