@@ -18,6 +18,7 @@ from genoscan.kernels.forward import GENOTYPES, TILE
 from genoscan.methods.forward_groups import Cells, Groups, sample_tiles
 from genoscan.runtime.arrays import Floats, Integers, Words, round_up
 from genoscan.runtime.executor import Runtime
+from genoscan.stats.permutation import less_a_tie
 
 NO_SPLIT = -1
 # Scores this close are equal but for rounding, and the first predictor wins.
@@ -130,7 +131,7 @@ def best_splits(
         found = runtime.map(task, predictors.blocks, label=label, total=total, unit_memory=memory)
     best = _no_splits(groups.shape[0], groups.samples)
     for splits in found:
-        better = _less_a_tie(splits.scores) > best.scores
+        better = less_a_tie(splits.scores, _TIE) > best.scores
         for kept, new in zip(best, splits, strict=True):
             kept[better] = new[better]
     return best
@@ -144,10 +145,6 @@ def search_memory(predictors: Predictors, samples: int, searches: int, steps: in
 
 def _rate(score: Score, cells: Cells, _searches: slice) -> Floats:
     return score.of_splits(cells)
-
-
-def _less_a_tie(scores: Floats) -> Floats:
-    return scores * (1 - _TIE * np.sign(scores))
 
 
 def _no_splits(searches: int, samples: int) -> Splits:
@@ -168,7 +165,7 @@ def _best_in_block(predictors: Predictors, groups: Groups, rate: Rating, block: 
         cells, divides = groups.tally(tiles, some)
         scores = np.where(divides, rate(cells, some), -np.inf)
         top[some] = scores.max(axis=1)
-        tied = (scores >= _less_a_tie(top[some])[:, None]).reshape(-1, GENOTYPES, variants)
+        tied = (scores >= less_a_tie(top[some], _TIE)[:, None]).reshape(-1, GENOTYPES, variants)
         first = tied.any(axis=1).argmax(axis=1)
         places[some] = GENOTYPES * first + tied[np.arange(len(first)), :, first].argmax(axis=1)
     rows, genotypes = np.divmod(places, GENOTYPES)

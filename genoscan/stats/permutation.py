@@ -118,10 +118,11 @@ def count_at_least(observed: ArrayLike, permuted: Floats, *, tie: float = _TIE) 
     """How many of `permuted` reach each observed statistic, to within the relative error `tie`. NaN reaches none."""
     observed = np.asarray(observed, np.float64)
     ranked = np.sort(permuted[~np.isnan(permuted)])
-    return np.asarray(len(ranked) - np.searchsorted(ranked, _less_a_tie(observed, tie)), np.int64)
+    return np.asarray(len(ranked) - np.searchsorted(ranked, less_a_tie(observed, tie)), np.int64)
 
 
-def _less_a_tie(observed: Floats | float, tie: float) -> Floats:
+def less_a_tie(observed: Floats | float, tie: float = _TIE) -> Floats:
+    """The least statistic that differs from the observed one by rounding alone."""
     return np.asarray(observed * (1 - tie * np.sign(observed)))
 
 
@@ -142,7 +143,7 @@ def adaptive_p(
     `permuted` gives the statistics of that many further replicates, and is asked for at most `batch` at a time.
     A null data set needs about ENOUGH_REACHED * (1 + log(most / ENOUGH_REACHED)) of them on average.
     """
-    done, needed, threshold = 0, ENOUGH_REACHED, _less_a_tie(observed, tie)
+    done, needed, threshold = 0, ENOUGH_REACHED, less_a_tie(observed, tie)
     while done < most:
         expected = done * needed // (ENOUGH_REACHED - needed + 1)
         size = min(min(expected, 3 * done) + 2 * needed + 8, batch, most - done)
