@@ -29,11 +29,13 @@ class ClusterPrior:
 class CallModel:
     """`markers` are as in `io.markers`. Each has `clusters`: (markers, fits, values), as `kernels.clusters` has them.
 
+    `references` is (markers, 3): the genotypes' strengths with two copies. A common deletion's clusters are lower.
     `standardised` says that it was trained on copy numbers with covariances, and `affinity` is how those were made.
     """
 
     markers: pl.DataFrame
     prior: ClusterPrior
     clusters: Array
+    references: Array
     standardised: bool
     affinity: dict[str, Array] = field(default_factory=dict)

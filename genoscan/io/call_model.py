@@ -26,6 +26,7 @@ def write_model(file: BinaryIO, model: CallModel) -> None:
         "version": _VERSION,
         "markers": np.frombuffer(markers, np.uint8),
         "clusters": model.clusters,
+        "references": model.references,
         "standardised": model.standardised,
     }
     arrays |= {_PRIOR + field.name: getattr(model.prior, field.name) for field in fields(ClusterPrior)}
@@ -49,13 +50,15 @@ def _unpack(stored: Any) -> CallModel:
     markers, clusters = pl.read_csv(stored["markers"].tobytes(), schema=_MARKERS), stored["clusters"]
     arrays = {name: stored[_PRIOR + name].astype(np.float64).reshape(shape) for name, shape in _SHAPES.items()}
     numbers: dict[str, Any] = {name: float(stored[_PRIOR + name]) for name in ("inbreeding", "haploid_drop")}
+    references = stored["references"].astype(np.float32, copy=False).reshape(markers.height, 3)
     is_whole = clusters.shape == (markers.height, 2, CALLING_SIZE) and markers["ID"].n_unique() == markers.height > 0
-    if not (is_whole and all(np.isfinite(values).all() for values in (clusters, *arrays.values()))):
+    if not (is_whole and all(np.isfinite(values).all() for values in (clusters, references, *arrays.values()))):
         raise ValueError
     return CallModel(
         markers=markers,
         prior=ClusterPrior(**arrays, **numbers),
         clusters=clusters.astype(np.float32, copy=False),
+        references=references,
         standardised=bool(stored["standardised"]),
         affinity={name.removeprefix(_AFFINITY): stored[name] for name in stored if name.startswith(_AFFINITY)},
     )

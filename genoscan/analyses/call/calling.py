@@ -11,7 +11,7 @@ from genoscan.analyses.call.clustering import Clustering, learn_clustering
 from genoscan.analyses.call.clusters import Thresholds, call_points, lacks_both_copies
 from genoscan.analyses.call.layout import Layout, MarkerBlock, read_points
 from genoscan.analyses.call.points import NO_CALL
-from genoscan.analyses.call.signal import copy_number_signal
+from genoscan.analyses.call.signal import copy_number_signal, lost_in_deletions, reference_strengths
 from genoscan.analyses.call.survey import Survey, sample_table, survey_arrays
 from genoscan.analyses.call.tables import point_table, snp_notes, snp_table
 from genoscan.data.call_model import CallModel
@@ -51,6 +51,7 @@ class _Caller:
     survey: Survey
     clustering: Clustering
     trained: Array | None
+    references: Array | None
     thresholds: Thresholds
     plotted: Mask
     tables: bool
@@ -69,7 +70,12 @@ class _Caller:
         called = call_points(points, own)
         calls = called.confident(self.thresholds)
         notes = snp_notes(points, called, own, judge=trained is None)
+        if self.references is None:
+            references = reference_strengths(fitted.signal, clusters, block.intensity_only)
+        else:
+            references = self.references[block.span]
         calls[lacks_both_copies(fitted.signal, clusters)[snps] | (notes != "")[:, None]] = NO_CALL
+        calls[lost_in_deletions(fitted.signal.strength[snps], calls, own, references[snps])] = NO_CALL
         quality = signal = table = plots = None
         if self.quality:
             quality = np.where(called.posterior > 0, np.array([called.score, called.posterior]), np.nan)
@@ -77,7 +83,7 @@ class _Caller:
             # A female's Y takes no part in the fit, but its signal shows that it is absent.
             measured = replace(fitted.signal, strength=np.where(lacking, prepared.strength, fitted.signal.strength))
             lift = self.survey.lift(block.inheritance)
-            signal = copy_number_signal(measured, clusters, block.intensity_only, lift, trained=trained is not None)
+            signal = copy_number_signal(measured, clusters, references, block.intensity_only, lift)
             signal[:, clusters[:, 0, WEIGHT] == 0] = np.nan
         if self.tables:
             shown = np.flatnonzero(self.plotted[block.span][snps])
@@ -141,8 +147,9 @@ class Calling:
         shown = self.markers["ID"].is_in(list(plotted)).to_numpy().copy()
         shown[layout.panel(None, _PLOTTED_SNPS)] = True
         thresholds = Thresholds(min_posterior=min_posterior, max_score=max_score)
+        trained = layout.clusters, layout.references
         caller = _Caller(
-            self._source, self._survey, self._clustering, layout.clusters, thresholds, shown, tables, quality, signal
+            self._source, self._survey, self._clustering, *trained, thresholds, shown, tables, quality, signal
         )
         results = (runtime or Runtime()).map(
             caller, layout.blocks(), label="Calling", total=len(shown), unit_memory=layout.block_memory, durable=True

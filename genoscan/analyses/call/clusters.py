@@ -27,6 +27,12 @@ _DISTINCT = 0.1
 _NEGLIGIBLE = 1e-3
 # Losing one copy lowers strength by at most 1.
 _ABSENT_DROP, _ABSENT_DEVIATIONS = 1.0, 5.0
+# Heterozygotes that are this much weaker than the homozygotes must gain, in the other allele's signal, this share of
+# what they lose in the first's.
+_SUSPECT_DROP, _LEAST_GAIN = 0.35, 0.05
+# Background alone has a contrast within this of 0.
+_BACKGROUND = 0.15
+_SEEN = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +57,33 @@ class Calls:
 
 
 def fit_clusters(points: Points, prior: ClusterPrior) -> Floats:
-    """(SNPs, 2, values): the best fit, and the best that labels the clusters otherwise, with their probabilities."""
+    """(SNPs, 2, values): the best fit, and the best that labels the clusters otherwise, with their probabilities.
+
+    Where a SNP has one allele, a deletion's carriers can pass for the other genotypes. It is fitted again without them.
+    """
+    fits = _two_best_fits(points, prior)
+    sole = _sole_homozygote(fits[:, 0])
+    if len(rows := np.flatnonzero(sole != NO_CALL)):
+        own = points.take_snps(rows)
+        carriers = call_points(own, predictive(fits[rows])).likeliest != sole[rows, None]
+        fits[rows] = _two_best_fits(own.without(carriers & (own.known == NO_CALL)), prior)
+    return fits
+
+
+def _sole_homozygote(fits: Floats) -> Array:
+    """The homozygote beside which the other clusters only lose signal, and show no second allele; or else -1."""
+    contrasts, strengths, counts = fits[:, :3], fits[:, 3:6], fits[:, COUNTS : COUNTS + 3]
+    is_strong, is_seen = strengths > strengths[:, 1:2] + _SUSPECT_DROP, counts > _SEEN
+    sole = np.full(len(fits), NO_CALL)
+    for end, sign in ((0, 1), (2, -1)):
+        own, other = (2**strengths * (1 + side * contrasts) for side in (sign, -sign))
+        is_silent = other[:, 1] - other[:, end] < _LEAST_GAIN * (own[:, end] - own[:, 1])
+        is_opposed = is_seen[:, 2 - end] & (is_strong[:, 2 - end] | (sign * contrasts[:, 2 - end] < -_BACKGROUND))
+        sole[is_silent & is_strong[:, end] & is_seen[:, end] & is_seen[:, 1] & ~is_opposed] = end
+    return sole
+
+
+def _two_best_fits(points: Points, prior: ClusterPrior) -> Floats:
     priors = np.zeros((len(points.contrast), CALLING_SIZE))
     priors[:, :VARIANCES], priors[:, VARIANCES:SLOPES] = prior.centres, prior.variances
     priors[:, SLOPES:FREQUENCIES] = prior.slopes

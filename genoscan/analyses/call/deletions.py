@@ -21,18 +21,23 @@ _STRENGTH_EVIDENCE, _GENOTYPE_EVIDENCE = 4.0, 2.0
 _TINY = 1e-6
 
 
+def has_no_copy(strength: Array, heterozygous: Mask, homozygous_level: Array) -> Mask:
+    """(markers, arrays), for markers inside a deletion."""
+    limits = np.where(heterozygous, np.float32(_ABSENT_HETEROZYGOTE), np.float32(_ABSENT_HOMOZYGOTE))
+    return np.asarray(homozygous_level[:, None] - strength > limits)
+
+
 def two_copy_strengths(strength: Array, looks: Mask, homozygous_level: Array, strengths: Array) -> Array:
     """The clusters' `strengths`, (markers, 3), with those of two copies wherever a deletion is common.
 
     `looks` is (3, markers, arrays): which diploid arrays look like AA, AB and BB.
     """
-    drop = homozygous_level[:, None] - strength
-    absent = (looks[1] & (drop > _ABSENT_HETEROZYGOTE)) | ((looks[0] | looks[2]) & (drop > _ABSENT_HOMOZYGOTE))
+    absent = looks.any(axis=0) & has_no_copy(strength, looks[1], homozygous_level)
     looks = looks & ~absent
     counts = np.count_nonzero([*looks, absent], axis=2).astype(np.float64)
     # The counts alone clear nearly every marker, at little cost.
     trials = np.array([0.05, 0.1, 0.2, 0.4])
-    evidence = np.max([_genotype_evidence(counts, np.full(len(drop), trial)) for trial in trials], axis=0)
+    evidence = np.max([_genotype_evidence(counts, np.full(len(strength), trial)) for trial in trials], axis=0)
     rows = np.flatnonzero((evidence > _GENOTYPE_EVIDENCE) & (counts[0] + counts[2] > 0))
     levels, deleted = _fit(np.nan_to_num(strength[rows]).astype(np.float64), looks[:, rows], counts[:, rows])
     strengths = strengths.copy()

@@ -40,7 +40,7 @@ class MarkerBlock:
 
 
 class Layout:
-    """`markers` are in the genome's order, and so are the `clusters` of any model, which are 0 where it has none."""
+    """`markers` are in the genome's order, as are any model's `clusters` and `references`, 0 where it has none."""
 
     def __init__(self, source: IntensitySource, markers: pl.DataFrame | None, model: CallModel | None) -> None:
         described = describe_markers(source.markers, markers, model.markers if model else None)
@@ -56,7 +56,10 @@ class Layout:
         self._arrays = len(source.sample_ids)
         self._marker_bytes = _MARKER_BYTES if model is None else _TRAINED_MARKER_BYTES
         self._block_size = min(max(_BLOCK_POINTS // self._arrays, _MIN_BLOCK), _MARKER_MEMORY // self._marker_bytes)
-        self.clusters = None if model is None else self._adopt(source, model)
+        self.clusters: Array | None = None
+        self.references: Array | None = None
+        if model is not None:
+            self.clusters, self.references = self._adopt(source, model)
         if unplaced := self.markers["CHROM"].null_count():
             log.warning(
                 "No chromosome is known for %s, called as autosomal. See --markers.", counted(unplaced, "marker")
@@ -80,7 +83,7 @@ class Layout:
         places = np.flatnonzero(self._callable & (inheritance is None or self.inheritance == inheritance))
         return places[evenly(len(places), most)]
 
-    def _adopt(self, source: IntensitySource, model: CallModel) -> Array:
+    def _adopt(self, source: IntensitySource, model: CallModel) -> tuple[Array, Array]:
         theirs, total = model.markers, self.markers.height
         rows = places_among(self.markers["ID"], theirs["ID"])
         found = int(np.count_nonzero(known := rows >= 0))
@@ -99,7 +102,7 @@ class Layout:
         self._callable = self._callable & known
         clusters: Array = model.clusters.take(rows, axis=0)
         clusters[~known] = 0
-        return clusters
+        return clusters, model.references.take(rows, axis=0) * known[:, None]
 
 
 def read_points(source: IntensitySource, rows: Integers) -> Points:

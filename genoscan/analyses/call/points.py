@@ -39,10 +39,11 @@ class Points:
         """Less `shifts`, which are (2, SNPs, arrays)."""
         return replace(self, contrast=self.contrast - shifts[0], strength=self.strength - shifts[1])
 
-    def without(self, arrays: Mask) -> "Points":
-        if not arrays.any():
+    def without(self, which: Mask) -> "Points":
+        """`which` marks arrays, or single points."""
+        if not which.any():
             return self
-        gaps = np.where(arrays, np.nan, 0).astype(np.float32)
+        gaps = np.where(which, np.nan, 0).astype(np.float32)
         return replace(self, contrast=self.contrast + gaps, strength=self.strength + gaps)
 
     def padded(self) -> tuple[Array, Array]:

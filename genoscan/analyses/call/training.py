@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from genoscan.analyses.call.clusters import call_points, fit_clusters, predictive, untrained_calls
 from genoscan.analyses.call.layout import Layout, MarkerBlock, read_points
 from genoscan.analyses.call.points import NO_CALL
+from genoscan.analyses.call.signal import reference_strengths
 from genoscan.analyses.call.survey import Survey, survey_arrays
 from genoscan.analyses.call.tables import snp_notes
 from genoscan.data.call_model import CallModel
@@ -60,7 +61,7 @@ def train_model(
         unit_memory=layout.block_memory,
         durable=True,
     )
-    clusters, swapped, kept = (np.concatenate(part) for part in zip(*results, strict=True))
+    clusters, references, swapped, kept = (np.concatenate(part) for part in zip(*results, strict=True))
     ids = layout.markers["ID"]
     if swapped.any():
         log.warning("The truth has A and B swapped at %s, and is not used there.", counted(int(swapped.sum()), "SNP"))
@@ -69,6 +70,7 @@ def train_model(
         markers=layout.markers.drop("INTENSITY_ONLY").filter(kept),
         prior=survey.prior,
         clusters=clusters[kept],
+        references=references[kept],
         standardised=source.read(layout.rows[:1]).covariance is not None,
         affinity=affinity or {},
     )
@@ -99,7 +101,7 @@ def _trusted_arrays(source: IntensitySource, layout: Layout, survey: Survey, tru
     return np.asarray(~wrong)
 
 
-def _train_block(source: IntensitySource, survey: Survey, lesson: _Lesson) -> tuple[Array, Mask, Mask]:
+def _train_block(source: IntensitySource, survey: Survey, lesson: _Lesson) -> tuple[Array, Array, Mask, Mask]:
     block = lesson.block
     points = survey.prepare(read_points(source, block.rows), block.inheritance).without(
         survey.lacking(block.inheritance)
@@ -108,4 +110,5 @@ def _train_block(source: IntensitySource, survey: Survey, lesson: _Lesson) -> tu
     points = replace(points, known=np.where(swapped[:, None], np.int8(NO_CALL), lesson.known))
     clusters = predictive(fit_clusters(points, survey.prior))
     notes = snp_notes(points, call_points(points, clusters), clusters, judge=True)
-    return clusters, swapped, (notes == "") | (block.intensity_only & (notes != "no signal"))
+    kept = (notes == "") | (block.intensity_only & (notes != "no signal"))
+    return clusters, reference_strengths(points, clusters, block.intensity_only), swapped, kept

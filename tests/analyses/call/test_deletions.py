@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
 
+from genoscan.analyses.call import train_model
 from tests.array_support import as_source, call_all, make_signals
 
 SNPS, ARRAYS, INSIDE = 300, 200, 20
 
 
-@pytest.mark.parametrize(("held", "frequency"), [(0, 0.3), (0, 0.5), (0, 0.7), (2, 0.15)])
-def test_two_copies_are_the_reference_inside_a_common_variant(held, frequency):
+@pytest.mark.parametrize(
+    ("held", "frequency", "trained"),
+    [(0, 0.3, False), (0, 0.5, False), (0, 0.7, False), (2, 0.15, False), (0, 0.3, True), (0, 0.5, True)],
+)
+def test_two_copies_are_the_reference_inside_a_common_variant(held, frequency, trained):
     random = np.random.default_rng(1)
     b_frequency = random.uniform(0.05, 0.95, (SNPS, 1))
     b_frequency[: INSIDE // 2] = 0
@@ -16,7 +20,11 @@ def test_two_copies_are_the_reference_inside_a_common_variant(held, frequency):
     copies[:, :INSIDE] = np.where(random.random((2, 1, ARRAYS)) < frequency, held, 1)
     total = copies.sum(axis=0)
     genotypes = 2 * (copies * haplotypes).sum(axis=0) / np.maximum(total, 1)
-    _, calls, _, (lrr, _) = call_all(as_source(make_signals(genotypes, copies=total)))
+    model = None
+    if trained:
+        truth = np.where(total == 2, genotypes, -1).astype(np.int8)
+        model = train_model(as_source(make_signals(genotypes, copies=total, seed=1)), truth)
+    _, calls, _, (lrr, _) = call_all(as_source(make_signals(genotypes, copies=total)), model=model)
     normal = np.median(lrr[:INSIDE, total[0] == 2], axis=1)
     carriers = np.median(lrr[:INSIDE, total[0] == 1 + held], axis=1)
     if held:
@@ -27,8 +35,9 @@ def test_two_copies_are_the_reference_inside_a_common_variant(held, frequency):
         # The clusters alone put these near 0.3 or above. A marker with too little evidence keeps a slight bias.
         assert np.abs(normal).max() < 0.1
         # Background shrinks the faintest probe's step to about 0.5.
-        # Where a SNP has one allele, the carriers can be miscalled as its heterozygotes, which hides their loss.
-        miscalled = (calls[:INSIDE, total[0] == 1] == 1).mean(axis=1) > 0.5
-        assert miscalled.sum() <= 1
-        assert carriers[~miscalled].max() < -0.4
+        assert carriers.max() < -0.4
+        # Where a SNP has one allele, the deletion must not pass for the other.
+        right = np.where(total == 0, -1, genotypes)[:INSIDE]
+        assert ((calls[:INSIDE] >= 0) & (calls[:INSIDE] != right)).mean() < 0.005
+        assert (calls[:INSIDE][right >= 0] >= 0).mean() > 0.95
     assert np.abs(np.median(lrr[INSIDE:], axis=1)).max() < 0.05
