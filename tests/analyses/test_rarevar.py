@@ -145,6 +145,17 @@ def test_an_unbalanced_trait_is_pooled_and_corrected():
     assert "pooled" not in run(counts, values, covariates, binary=True, pool_mac=0)[1]["ROLE"]
 
 
+@pytest.mark.parametrize("rarer", [0, 1])
+@pytest.mark.parametrize("count", [9, 10])
+def test_kernel_tests_give_no_p_for_a_handful_of_cases(count, rarer):
+    values = ((np.arange(SAMPLES) < count) == rarer).astype(float)
+    table = run(study(True)[0], values, binary=True)[0]
+    withheld = ["skat", "skato"] if count < 10 else []
+    assert table.filter(pl.col("P").is_null())["TEST"].to_list() == withheld
+    assert table.filter(NOTE="TOO_FEW_CASES")["TEST"].to_list() == withheld
+    assert not table["P_NOMINAL"].has_nulls()
+
+
 def test_a_skewed_trait_must_also_pass_by_ranks():
     counts, values, _ = study(False, missing=0)
     values[np.flatnonzero(counts[10])[0]] = 60

@@ -25,11 +25,15 @@ def null_trait(random, kind, liability):
     if kind in ("normal", "log-normal"):
         noise = random.normal(size=len(liability))
         return Trait(kind, liability + (noise if kind == "normal" else np.exp(noise)))
+    if kind.endswith(" cases"):
+        chances, is_case = np.exp(liability), np.zeros(len(liability), bool)
+        is_case[random.choice(len(is_case), int(kind.split()[0]), replace=False, p=chances / chances.sum())] = True
+        return Trait(kind, is_case, binary=True)
     log_odds = liability - np.log(int(kind.removeprefix("1:")))
     return Trait(kind, random.random(len(liability)) < special.expit(log_odds), binary=True)
 
 
-@pytest.mark.parametrize("kind", ["1:1", "1:50", "normal", "log-normal"])
+@pytest.mark.parametrize("kind", ["1:1", "1:50", "10 cases", "5 cases", "normal", "log-normal"])
 def test_null_rejection(regions, kind):
     """Every other trait depends on ancestry and a continuous covariate, and is adjusted for both."""
     random, tables, draws = np.random.default_rng(1), [], 0
@@ -42,7 +46,7 @@ def test_null_rejection(regions, kind):
             trait = null_trait(random, kind, sum(columns, np.zeros(len(african))) / 2)
             covariates = [Covariate(str(n), column) for n, column in enumerate(columns)]
             parts = associate_sets(cohort, trait, sets, covariates=covariates, method=SetMethod(tests=STANDARD))
-            tables += [part.tests.select("TEST", "P", "P_NOMINAL").drop_nulls() for part in parts]
+            tables += [part.tests.select("TEST", "P", "P_NOMINAL").drop_nulls("P_NOMINAL") for part in parts]
     ratio = (pl.col("P", "P_NOMINAL") <= LEVEL).mean() / LEVEL
     rates = pl.concat(tables).group_by("TEST", maintain_order=True).agg(pl.len(), ratio)
     print(f"\n{kind}: rejections at {LEVEL} over the nominal rate\n{rates}")

@@ -17,6 +17,8 @@ from genoscan.stats.saddlepoint import saddlepoint_log_p
 from genoscan.stats.tails import normal_log_p
 
 UNBALANCED_BELOW = 0.2
+# With fewer in an unbalanced trait's smaller class, SKAT rejects about three times too often even when corrected.
+MIN_KERNEL_CLASS = 10
 # A covariance's eigenvalues take time as the cube of this, and memory as its square.
 MAX_COLUMNS = 5_000
 # A column that keeps less of its sum of squares is explained by the covariates.
@@ -37,6 +39,7 @@ class NullModel:
         self.freedom = self.samples - len(basis.vectors)
         self.logistic = LogisticModel(basis, values) if binary else None
         self.unbalanced = binary and min(values.mean(), 1 - values.mean()) < UNBALANCED_BELOW
+        self.too_few_cases = self.unbalanced and min(values.sum(), self.samples - values.sum()) < MIN_KERNEL_CLASS
         deviation = null_deviation(self.logistic.risk) if self.logistic else np.ones(self.samples)
         directions = np.linalg.qr((basis.vectors * deviation).T)[0]
         residuals = (values - (self.logistic.risk if self.logistic else 0.0)) / deviation

@@ -8,7 +8,7 @@ import numpy as np
 from genoscan.analyses.rarevar.carriers import NO_CARRIERS, Carriers
 from genoscan.analyses.rarevar.method import SetMethod
 from genoscan.analyses.rarevar.models import TraitModels, with_effects
-from genoscan.analyses.rarevar.null_model import MAX_COLUMNS, Scorer
+from genoscan.analyses.rarevar.null_model import MAX_COLUMNS, MIN_KERNEL_CLASS, Scorer
 from genoscan.analyses.rarevar.outcome import Outcome
 from genoscan.analyses.rarevar.standard import StandardTests, beta_density
 from genoscan.analyses.rarevar.tables import Members, SetResults, TestedSet, as_tables
@@ -109,6 +109,11 @@ def _fit_models(
         )
     if any(model.nulls[0].unbalanced for model in models.values()):
         log.info("%s is unbalanced (a class is under 20%%), so P has a saddlepoint correction.", trait.name)
+    if any(model.nulls[0].too_few_cases for model in models.values()) and {"skat", "skato"} & set(method.tests):
+        log.warning(
+            "%s has under %d cases or controls, too few for a P from skat or skato. Use burden or acatv.",
+            *(trait.name, MIN_KERNEL_CLASS),
+        )
     if pooled := max((model.pool_count for model in models.values()), default=0):
         log.info("%s: SKAT and SKAT-O pool the variants with at most %g minor alleles.", trait.name, pooled)
     return models

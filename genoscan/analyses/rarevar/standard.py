@@ -107,15 +107,16 @@ class StandardTests:
             return best_mixture(values, covariance) if optimal else (sum_of_squares_log_p(values, covariance), 0)
 
         nominal, best = log_p, _ = tail(covariance)
-        if self._scorer.model.unbalanced:
+        note = "ALL_POOLED" if self.pooled.all() else None
+        if self._scorer.model.too_few_cases:
+            log_p, note = np.nan, "TOO_FEW_CASES"
+        elif self._scorer.model.unbalanced:
             corrected = self._corrected(covariance, weights, values)
             if not np.array_equal(corrected, covariance):
                 log_p, best = tail(corrected)
         rho = 1.0 if best == len(RHO) - 1 else RHO[best]
         statistic = ((1 - rho) * values @ values + rho * values.sum() ** 2) / 2
-        return Outcome(
-            statistic, log_p, nominal, rho=rho if optimal else np.nan, note="ALL_POOLED" if self.pooled.all() else None
-        )
+        return Outcome(statistic, log_p, nominal, rho=rho if optimal else np.nan, note=note)
 
     def _corrected(self, covariance: Floats, weights: Floats, values: Floats) -> Floats:
         """Stretch each score to its saddlepoint tail (Zhao et al. 2020), and then all, if their sums need more.
