@@ -61,11 +61,13 @@ def check_set_options(options: Options) -> None:
 
 def load_sets(run: Run, cohort: "Cohort") -> "list[VariantSet]":
     from genoscan.io.genes import read_genes
-    from genoscan.io.variant_sets import read_masks, read_set_list, read_weights
+    from genoscan.io.variant_sets import memory_to_read, read_masks, read_set_list, read_weights
     from genoscan.methods.set_members import SetBuilder, gene_sets
     from genoscan.methods.set_windows import window_sets
 
     options, builder = run.options, SetBuilder(cohort)
+    files = filter(None, map(options.get, ("genes", "sets", "anno_file", "weights")))
+    run.runtime.workers(max(map(memory_to_read, files), default=0))
     if options["genes"]:
         sets = gene_sets(cohort, read_genes(options["genes"]), flank=options["flank"] or 0)
     elif options["sets"]:

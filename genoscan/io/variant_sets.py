@@ -8,6 +8,7 @@ import polars as pl
 from genoscan.data.variant_sets import Listing, Masks
 from genoscan.errors import InputError
 from genoscan.io.tables import read_table
+from genoscan.io.text import MAX_TEXT_BYTES, count_byte, read_blocks
 from genoscan.runtime.log import counted, log
 
 # These formats have no header, but people add one. It shows by what it calls the variants or the categories.
@@ -16,6 +17,20 @@ _HEADINGS = {
     "LIST": r"(anno|annotation|consequence)s?|category|categories",
 }
 _NO_WEIGHT = ["", ".", "NA", "NAN"]
+
+# The peak memory of reading and matching a list, for each of its bytes and each of its entries.
+_BYTES_PER_BYTE, _BYTES_PER_ENTRY = 4, 150
+
+
+def memory_to_read(path: Path) -> int:
+    """For these files and gene ranges. A pipe cannot be read twice, so it counts as nothing."""
+    size = entries = 0
+    for block in read_blocks(path, 1 << 22) if path.is_file() else ():
+        size, entries = size + len(block), entries + count_byte(block, "\n") + count_byte(block, ",")
+        if size > MAX_TEXT_BYTES:
+            # The reader refuses it, and says why.
+            return 0
+    return _BYTES_PER_BYTE * size + _BYTES_PER_ENTRY * entries
 
 
 def read_set_list(path: Path) -> Listing:

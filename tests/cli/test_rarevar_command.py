@@ -1,3 +1,5 @@
+import gzip
+
 import polars as pl
 import pytest
 
@@ -60,3 +62,10 @@ def test_max_maf_says_what_is_rare_and_drops_nothing():
 def test_wrong_options_leave_no_result(tmp_path, options, message):
     assert message in error_of(*EXOME, *options, "--out", tmp_path / "run")
     assert not list(tmp_path.glob("*.tsv"))
+
+
+def test_a_list_that_would_not_fit_in_memory_is_refused_before_it_is_read(tmp_path):
+    # Reading it would give another error, since none of these variants exists.
+    (tmp_path / "sets.gz").write_bytes(gzip.compress(b"GENE absent\n" * 3_000_000, 1))
+    error = error_of(*EXOME, "--sets", tmp_path / "sets.gz", "--memory", 500, "--out", tmp_path / "run")
+    assert "Raise --memory" in error
