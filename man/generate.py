@@ -39,6 +39,8 @@ _SOURCES = {
     "genoscan-simulate-exome": {"simulate": "A sequenced cohort"},
     "genoscan-simulate-mixed": {"simulate": "Common and rare"},
     "genoscan-simulate-arrays": {"simulate": "SNP arrays"},
+    "genoscan-simulate-cnv": {"simulate": "Copy-number signals"},
+    "genoscan-simulate-mlpa": {"simulate": "MLPA signals"},
     "genoscan-simulate-expression": {"expression-arrays": "Simulated arrays"},
 }
 
