@@ -17,19 +17,29 @@ from genoscan.analyses.cnv.association import (
 )
 from genoscan.analyses.cnv.detect import CallRules, Detection, detect_cnvs
 from genoscan.analyses.deg import Moderation, Question, differential_expression
-from genoscan.api.inputs import CovariatesLike, TraitLike, as_covariate, as_covariates, as_numbers, as_trait
+from genoscan.api.inputs import (
+    CovariatesLike,
+    TraitLike,
+    as_covariate,
+    as_covariates,
+    as_measurements,
+    as_numbers,
+    as_trait,
+    check_order,
+)
 from genoscan.api.tables import tidy
 from genoscan.data.call_model import CallModel
 from genoscan.data.copy_classes import RegionPosteriors, RegionSignals
 from genoscan.data.copy_numbers import CopyNumbers
 from genoscan.data.expression import ExpressionMatrix
 from genoscan.data.intensities import IntensitySource
-from genoscan.data.samples import Samples
+from genoscan.data.samples import FEMALE, MALE, UNKNOWN_SEX, Samples
 from genoscan.data.signals import SignalSource
 from genoscan.data.traits import Covariate
 from genoscan.errors import InputError
+from genoscan.io.columns import MISSING
 from genoscan.io.expression_scale import LARGEST_LOG
-from genoscan.runtime.arrays import Array
+from genoscan.runtime.arrays import Array, Floats
 from genoscan.runtime.executor import Runtime
 
 
@@ -54,7 +64,11 @@ def call_genotypes(
     """MA-SNP. `samples` may give the arrays' sexes. `batches`, a label per array, turns batch correction on."""
     if samples is not None and samples.table["IID"].to_list() != signals.sample_ids:
         raise InputError("samples must have the arrays' IDs, in their order.")
-    labels = None if batches is None else [str(label) for label in batches]
+    labels = (
+        None
+        if batches is None
+        else ["NA" if label is None or str(label).lower() in MISSING else str(label) for label in batches]
+    )
     if labels is not None and len(labels) != len(signals.sample_ids):
         raise InputError(f"There are {len(labels):,} batch labels for {len(signals.sample_ids):,} arrays.")
     calling = Calling(signals, samples=samples, batches=labels, model=model)
@@ -78,6 +92,7 @@ def cnv_assoc(
 
     The results are keyed by the trait's name, which for a plain array is "trait".
     """
+    check_order(regions, trait, covariates)
     traits, columns = [as_trait(trait)], as_covariates(covariates)
     if isinstance(regions, Detection):
         calls = CopyNumbers.from_records(regions.markers, regions.samples, np.concatenate(regions.departures))
@@ -85,7 +100,7 @@ def cnv_assoc(
     if isinstance(regions, RegionPosteriors):
         return tidy(associate_posteriors(regions, traits, covariates=columns, method=method, runtime=runtime))
     if not isinstance(regions, RegionSignals):
-        values = np.ascontiguousarray(np.atleast_2d(as_numbers(regions).T))
+        values = np.ascontiguousarray(np.atleast_2d(as_measurements(regions, "regions", "RegionSignals").T))
         samples = Samples.from_ids(_numbered("s", values.shape[1]))
         regions = RegionSignals(samples, _numbered("region", len(values)), values)
     return tidy(associate_signals(regions, traits, covariates=columns, method=method, runtime=runtime))
@@ -106,11 +121,14 @@ def cnv_detect(
     for name, values, count in (("pfb", pfb, markers), ("gc", gc, markers), ("sex", sex, len(signals.ids))):
         if values is not None and np.shape(values) != (count,):
             raise InputError(f"{name} is shaped {np.shape(values)}, and needs {count:,} values.")
+    sexes = None if sex is None else np.nan_to_num(as_numbers(sex, "sex"), nan=UNKNOWN_SEX)
+    if sexes is not None and not np.isin(sexes, (MALE, FEMALE, UNKNOWN_SEX)).all():
+        raise InputError("sex is 1 for a male, 2 for a female, and 0 or NaN where unknown.")
     found = detect_cnvs(
         signals,
-        pfb=None if pfb is None else as_numbers(pfb),
-        gc=None if gc is None else as_numbers(gc),
-        sex=None if sex is None else np.asarray(sex, np.int8),
+        pfb=None if pfb is None else _up_to(2, pfb, "pfb"),
+        gc=None if gc is None else _up_to(100, gc, "gc"),
+        sex=None if sexes is None else sexes.astype(np.int8),
         rules=rules,
         seed=seed,
         runtime=runtime,
@@ -132,15 +150,20 @@ def deg(
     `groups` has a label for each sample. `contrast` is a level and its reference, or weights by level. Without one,
     labels get the F test, and numbers the test of their slope.
     """
+    if not (contrast is None or isinstance(contrast, Mapping) or len(contrast) == 2):
+        raise InputError("contrast is a level and its reference, or a dict of weights by level.")
+    # A data frame has the samples as its columns.
+    check_order(getattr(expression, "T", None), groups, covariates)
     if not isinstance(expression, ExpressionMatrix):
-        values = np.ascontiguousarray(np.atleast_2d(as_numbers(expression)))
+        values = np.ascontiguousarray(np.atleast_2d(as_numbers(expression, "expression")))
         if (np.abs(values) > LARGEST_LOG).any():
             raise InputError(
                 f"Some values are beyond {LARGEST_LOG}. Give them on the log2 scale, with NaN for missing."
             )
         ids, samples = pl.Series("ID", _numbered("gene", len(values))), tuple(_numbered("s", values.shape[1]))
         expression = ExpressionMatrix(ids=ids, samples=samples, values=values)
-    variable, columns = as_covariate(groups, "groups"), as_covariates(covariates)
+    # As in a table of samples, "null" may name a group of knock-outs.
+    variable, columns = as_covariate(groups, "groups", {*MISSING} - {"null"}), as_covariates(covariates)
     for column in (variable, *columns):
         if len(column.values) != len(expression.samples):
             raise InputError(
@@ -153,6 +176,13 @@ def deg(
     return tidy(
         differential_expression(expression, question, covariates=columns, moderation=moderation, runtime=runtime)
     )
+
+
+def _up_to(highest: int, values: ArrayLike, name: str) -> Floats:
+    numbers = as_numbers(values, name)
+    if ((numbers < 0) | (numbers > highest)).any():
+        raise InputError(f"{name} must be from 0 to {highest}, or NaN where unknown.")
+    return numbers
 
 
 def _numbered(stem: str, count: int) -> list[str]:

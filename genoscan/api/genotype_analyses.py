@@ -26,6 +26,7 @@ from genoscan.api.inputs import (
     as_covariates,
     as_sets,
     as_trait,
+    check_order,
 )
 from genoscan.api.tables import tidy
 from genoscan.data.cohort import Cohort
@@ -59,6 +60,7 @@ def qc(
     runtime: Runtime | None = None,
 ) -> QcResults:
     """Apply `filters` and then `checks`, and describe what passed. `status` is a case/control trait."""
+    check_order(genotypes, status)
     given, filters, checks = as_cohort(genotypes), filters or Filters(), checks or Checks()
     runtime, trait = runtime or Runtime(), None if status is None else as_trait(status, "status")
     if trait and not (trait.binary and len(trait.values) == len(given.samples)):
@@ -90,6 +92,7 @@ def assoc(
     runtime: Runtime | None = None,
 ) -> pl.DataFrame:
     """Linear or logistic regression on each variant's ALT count: a row per variant."""
+    check_order(genotypes, trait, covariates)
     trait = as_trait(trait)
     blocks = associate(
         as_cohort(genotypes), [trait], covariates=as_covariates(covariates), method=method, runtime=runtime
@@ -121,6 +124,7 @@ def epistasis_scan(
     runtime: Runtime | None = None,
 ) -> pl.DataFrame:
     """The pairs at or below `p_threshold`, which is `--epi1`. INDEX1 and INDEX2 are their columns of genotypes."""
+    check_order(genotypes, trait, covariates)
     cohort, columns = as_cohort(genotypes), as_covariates(covariates)
     scan = PairScan(cohort, as_trait(trait), covariates=columns, rank_by=rank_by, choice=choice, runtime=runtime)
     return tidy(pl.concat(scan.tables(p_threshold, scan.permute(permutations, seed) if permutations else None)))
@@ -136,6 +140,7 @@ def epistasis_select(
     runtime: Runtime | None = None,
 ) -> Selection:
     """Screen variants and pairs, and choose among them by LASSO. That overfits, so there are no p-values."""
+    check_order(genotypes, trait, covariates)
     model = TraitModel(as_cohort(genotypes), as_trait(trait), as_covariates(covariates))
     return tidy(select_terms(model, genes=genes, interaction_p=interaction_p, runtime=runtime))
 
@@ -150,6 +155,7 @@ def epistasis_forward(
     runtime: Runtime | None = None,
 ) -> tuple[ForwardTables, ForwardModel]:
     """The forward U-test, and the model that `replicate_model` tests on other people."""
+    check_order(genotypes, trait, covariates, exposures)
     tables, model = forward_u_test(
         as_cohort(genotypes),
         as_trait(trait),
@@ -171,6 +177,7 @@ def rarevar_test(
     runtime: Runtime | None = None,
 ) -> SetResults:
     """Test each set's rare variants together: by default, by burden, SKAT and SKAT-O."""
+    check_order(genotypes, trait, covariates)
     cohort, columns = as_cohort(genotypes), as_covariates(covariates)
     members = as_sets(cohort, sets)
     parts = list(associate_sets(cohort, as_trait(trait), members, covariates=columns, method=method, runtime=runtime))
@@ -187,6 +194,7 @@ def rarevar_tree(
     runtime: Runtime | None = None,
 ) -> Tree:
     """A TARV tree over all the sets, their common variants and the covariates."""
+    check_order(genotypes, trait, covariates)
     cohort, columns = as_cohort(genotypes), as_covariates(covariates)
     members = as_sets(cohort, sets)
     return tidy(grow_tree(cohort, as_trait(trait), members, covariates=columns, settings=settings, runtime=runtime))
@@ -202,6 +210,9 @@ def comorbid(
     runtime: Runtime | None = None,
 ) -> ComorbidTables:
     """The loci that two or more diseases share, and those that belong to one."""
+    if not (isinstance(traits, Mapping) or all(isinstance(trait, Trait) for trait in traits)):
+        raise InputError("traits must be a dict from each disease's name to its values, or a list of Trait.")
+    check_order(genotypes, traits, covariates, exposures)
     tables = find_shared_loci(
         as_cohort(genotypes),
         [as_trait(values, name) for name, values in traits.items()] if isinstance(traits, Mapping) else traits,

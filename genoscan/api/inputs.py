@@ -1,6 +1,6 @@
 """Turns arrays, lists and data frames into the types that analyses take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -14,9 +14,13 @@ from genoscan.data.samples import Samples
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variant_sets import Listing, VariantSet
 from genoscan.errors import InputError
-from genoscan.io.columns import MISSING
+from genoscan.io.columns import MISSING, is_value
 from genoscan.methods.set_members import SetBuilder, gene_sets
 from genoscan.runtime.arrays import Array, Floats
+
+_VARIANT_COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT")
+# Text such as "1" and "2" may name batches. More numbers than this are measurements that were read as text.
+_MOST_NUMBERED_LEVELS = 10
 
 
 @runtime_checkable
@@ -48,6 +52,8 @@ def from_numpy(
     counts = as_numbers(genotypes) if np.ma.isMaskedArray(genotypes) else np.asarray(genotypes)
     if counts.ndim != 2 or not counts.size or counts.dtype.kind not in "biuf":
         raise InputError("Genotypes must be a Cohort, or numbers with a row per sample and a column per variant.")
+    if variants is not None and not (isinstance(variants, pl.DataFrame) and {*_VARIANT_COLUMNS} <= {*variants.columns}):
+        raise InputError(f"variants must be a polars table with the columns {', '.join(_VARIANT_COLUMNS)}.")
     if (samples and len(samples) != len(counts)) or (variants is not None and variants.height != counts.shape[1]):
         raise InputError(f"The genotypes are {counts.shape}. Give a row per sample and a column per variant.")
     return Cohort(ArrayGenotypes(counts.T, variants=variants, samples=samples, dosages=dosages))
@@ -64,9 +70,39 @@ def as_cohort(genotypes: GenotypesLike) -> Cohort:
     return genotypes if isinstance(genotypes, Cohort) else from_numpy(genotypes)
 
 
-def as_numbers(values: ArrayLike) -> Floats:
+def check_order(genotypes: object, *others: object) -> None:
+    """Rows are matched by position, which is a mistake where a pandas index has the same labels in another order."""
+    parts = [part for given in others for part in (given.values() if isinstance(given, Mapping) else [given])]
+    # A list's `index` is a method.
+    indexes: list[Any] = [getattr(part, "index", None) for part in (genotypes, *parts)]
+    orders = [[str(label) for label in index] for index in indexes if hasattr(index, "is_unique")]
+    if orders and isinstance(genotypes, Cohort):
+        orders.append(genotypes.samples.table["IID"].to_list())
+    seen: dict[frozenset[str], list[str]] = {}
+    if any(seen.setdefault(frozenset(order), order) != order for order in orders):
+        raise InputError(
+            "A pandas index lists the samples in another order than the other inputs, but rows are taken by position. "
+            "Align it with .reindex(), or give .to_numpy() if the rows are already in order."
+        )
+
+
+def as_numbers(values: ArrayLike, name: str = "An array") -> Floats:
     """None, and a masked value, become NaN."""
-    return np.asarray(np.ma.filled(np.asanyarray(values, np.float64), np.nan))
+    # As a number, a missing date would be the least integer.
+    if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M"):
+        raise InputError(f"{name} holds dates or times. Give numbers, such as days.")
+    try:
+        return np.asarray(np.ma.filled(np.asanyarray(values, np.float64), np.nan))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers, with NaN for missing: {error}") from None
+
+
+def as_measurements(values: ArrayLike, name: str, own_type: str = "Trait or Covariate") -> Floats:
+    """Numbers with no -9, which may mean missing. `own_type` is what takes a -9 as it is."""
+    numbers = as_numbers(values, name)
+    if (numbers == -9).any():
+        raise InputError(f"{name} holds -9. Write NaN if it means missing, or else give a {own_type}.")
+    return numbers
 
 
 def as_trait(values: TraitLike, name: str = "trait") -> Trait:
@@ -79,30 +115,36 @@ def as_trait(values: TraitLike, name: str = "trait") -> Trait:
     seen = set(np.unique(column.values[~np.isnan(column.values)]).tolist())
     if seen == {0, 1, 2}:
         raise InputError(f"{name} holds 0, 1 and 2. Write NaN if 0 means missing, or give a Trait of measurements.")
+    if seen in ({-1, 0, 1}, {-1, 1, 2}):
+        raise InputError(f"{name} holds -1 and two classes. Write NaN if -1 means missing, or give a Trait.")
     if seen == {1, 2}:
         return Trait(name, column.values - 1, binary=True)
     return Trait(name, column.values, binary=seen <= {0, 1})
 
 
-def as_covariate(values: Covariate | ArrayLike, name: str) -> Covariate:
-    """Text is categorical, as is a data frame's column of categories."""
+def as_covariate(values: Covariate | ArrayLike, name: str, missing: Collection[str] = MISSING) -> Covariate:
+    """Text is categorical, as is a data frame's column of categories. The words in `missing` are not levels."""
     if isinstance(values, Covariate):
         return values
     cells = np.asarray(values, object)
     if cells.ndim != 1:
         raise InputError(f"{name} is shaped {cells.shape}. Give one value per sample.")
-    if str(getattr(values, "dtype", "")) == "category" or any(isinstance(cell, str) for cell in cells):
-        known = np.array([cell is not None and str(cell).lower() not in MISSING for cell in cells])
+    declared = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
+    if declared or any(isinstance(cell, str) for cell in cells):
+        known = np.array([cell is not None and str(cell).lower() not in missing for cell in cells])
+        if isinstance(values, np.ma.MaskedArray):
+            known &= ~np.ma.getmaskarray(values)
         if len({isinstance(cell, str) for cell in cells[known]}) > 1:
             raise InputError(f"{name} mixes numbers and text. Write NaN for a missing value.")
         levels, codes = np.unique(cells[known].astype(str), return_inverse=True)
+        if "-9" in levels:
+            raise InputError(f"{name} holds -9. Write None if it means missing, or else give a Covariate.")
+        if not declared and len(levels) > _MOST_NUMBERED_LEVELS and all(map(is_value, levels.tolist())):
+            raise InputError(f"{name} holds numbers as text. Convert it to numbers, or to a categorical column.")
         numbers: Floats = np.full(len(cells), np.nan)
         numbers[known] = codes
         return Covariate(name, numbers, tuple(levels.tolist()))
-    numbers = as_numbers(values)
-    if (numbers == -9).any():
-        raise InputError(f"{name} holds -9. Write NaN if it means missing, or else give a Trait or Covariate.")
-    return Covariate(name, numbers)
+    return Covariate(name, as_measurements(values, name))
 
 
 def as_covariates(values: CovariatesLike, stem: str = "COVAR") -> list[Covariate]:
@@ -119,7 +161,8 @@ def as_covariates(values: CovariatesLike, stem: str = "COVAR") -> list[Covariate
         return [as_covariate(column, str(name)) for name, column in values.items()]
     if isinstance(values, Sequence) and all(isinstance(column, Covariate) for column in values):
         return [column for column in values if isinstance(column, Covariate)]
-    matrix: Any = values
+    # In rows that mix numbers and labels, numpy would make text of the numbers.
+    matrix: Any = np.array(values, object) if isinstance(values, Sequence) else values
     columns = [matrix] if np.ndim(matrix) == 1 else np.asanyarray(matrix).T
     return [as_covariate(column, f"{stem}{number}") for number, column in enumerate(columns, 1)]
 

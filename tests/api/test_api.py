@@ -14,6 +14,8 @@ RANDOM = np.random.default_rng(3)
 GENOTYPES = RANDOM.binomial(2, 0.3, (200, 12))
 TRAIT, AGE = RANDOM.normal(size=(2, 200))
 SITE = RANDOM.choice(["north", "south", "west"], 200)
+BY_ID = pd.Series(TRAIT, [f"s{number + 1}" for number in range(200)])
+SIGNALS = api.ArraySignals(pl.DataFrame({"ID": ["a"], "CHROM": ["1"], "POS": [1]}), ["s1"], np.zeros((1, 1)))
 
 
 def test_the_examples_run(monkeypatch):
@@ -38,6 +40,40 @@ def test_every_form_of_covariates_is_the_same():
     masked = np.ma.masked_where(dummies == AGE[0], dummies)
     for covariates in (columns, pl.DataFrame(columns), pd.DataFrame(columns), numbered, masked):
         assert_frame_equal(api.assoc(GENOTYPES, TRAIT, covariates=covariates), expected)
+
+
+def test_rows_may_mix_numbers_and_labels():
+    rows = [[float(age), str(site)] for age, site in zip(AGE.round(), SITE, strict=True)]
+    expected = api.assoc(GENOTYPES, TRAIT, covariates={"age": AGE.round(), "site": SITE})
+    assert_frame_equal(api.assoc(GENOTYPES, TRAIT, covariates=rows), expected)
+
+
+def test_a_masked_label_is_missing():
+    assert api.assoc(GENOTYPES, TRAIT, covariates=np.ma.masked_where(AGE > 0, SITE))["OBS_CT"][0] == (AGE <= 0).sum()
+
+
+def test_declared_categories_may_be_many_numbers():
+    plates = (np.arange(200) % 12).astype(str)
+    expected = api.assoc(GENOTYPES, TRAIT, covariates=np.char.add("plate", plates))
+    for declared in (pl.Series(plates, dtype=pl.Categorical), pd.Series(plates, dtype="category")):
+        assert_frame_equal(api.assoc(GENOTYPES, TRAIT, covariates=declared), expected)
+
+
+def test_indexes_that_agree_may_be_in_any_order():
+    table = api.assoc(pd.DataFrame(GENOTYPES)[::-1], pd.Series(TRAIT)[::-1], covariates=AGE[::-1])
+    assert_frame_equal(table, api.assoc(GENOTYPES, TRAIT, covariates=AGE))
+
+
+def test_null_may_name_a_group():
+    values = np.column_stack([TRAIT, AGE, TRAIT / 2, AGE / 3])
+    table = api.deg(values, ["wild", "wild", "null", "null"], contrast=("null", "wild"))
+    assert_frame_equal(table, api.deg(values, list("AABB"), contrast=("B", "A")))
+
+
+def test_arrays_without_a_batch_form_one():
+    signals = api.read_summary(TESTDATA / "arrays.summary.txt", markers=TESTDATA / "arrays.markers.tsv")
+    calls = api.call_genotypes(signals, batches=[None, np.nan, "", "NA"] * 5 + ["plate"] * 20)
+    assert calls.samples["BATCH"].n_unique() == 2
 
 
 def test_every_coding_of_cases_is_the_same():
@@ -83,6 +119,21 @@ def test_calls_follow_their_tables():
         (lambda: api.assoc(GENOTYPES, SITE), "is text"),
         (lambda: api.assoc(GENOTYPES, TRAIT, covariates={"IID": SITE}), "not by IID"),
         (lambda: api.assoc(GENOTYPES, TRAIT, covariates={"age": ["?", *AGE[1:]]}), "mixes numbers and text"),
+        (lambda: api.assoc(GENOTYPES, TRAIT, covariates=np.column_stack([(9 * AGE).round(), SITE])), "numbers as text"),
+        (lambda: api.assoc(GENOTYPES, TRAIT, covariates=["-9", *SITE[1:]]), "holds -9"),
+        (lambda: api.assoc(GENOTYPES, TRAIT, covariates=np.array(["NaT", "2020"] * 100, "M8[D]")), "dates"),
+        (lambda: api.assoc(GENOTYPES, [-1, *(TRAIT[1:] > 0)]), "holds -1"),
+        (lambda: api.assoc(GENOTYPES, [pd.NA, *TRAIT[1:]]), "must hold numbers"),
+        (lambda: api.assoc(api.from_numpy(GENOTYPES), BY_ID.sort_values()), "another order"),
+        (lambda: api.assoc(pd.DataFrame(GENOTYPES), pd.Series(TRAIT).sort_values()), "another order"),
+        (lambda: api.assoc(GENOTYPES, BY_ID, covariates={"age": BY_ID[::-1]}), "another order"),
+        (lambda: api.deg(pd.DataFrame(GENOTYPES.T), pd.Series(SITE).sort_values()), "another order"),
+        (lambda: api.from_numpy(GENOTYPES, variants=pl.DataFrame({"POS": range(12)})), "CHROM, POS"),
+        (lambda: api.comorbid(GENOTYPES, [TRAIT > 0, AGE > 0]), "a dict"),
+        (lambda: api.cnv_assoc([-9, *AGE[1:]], TRAIT), "holds -9"),
+        (lambda: api.cnv_detect(SIGNALS, sex=[-9]), "1 for a male"),
+        (lambda: api.cnv_detect(SIGNALS, pfb=[50]), "from 0 to 2"),
+        (lambda: api.deg(GENOTYPES.T, SITE, contrast=("north", "south", "west")), "its reference"),
         (lambda: api.clump(GENOTYPES, api.assoc(GENOTYPES, TRAIT).sort("P")), "in order"),
         (lambda: api.rarevar_test(GENOTYPES, TRAIT, {"gene": [-1]}), "from 0 to 11"),
         (lambda: api.rarevar_test(GENOTYPES, TRAIT, {}), "no sets"),
