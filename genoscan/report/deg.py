@@ -19,10 +19,10 @@ _AXES = {"LOGFC": "log\N{SUBSCRIPT TWO} fold change", "AVE_EXPR": "Mean expressi
 
 def deg_section(result: Result) -> Section:
     present = result.columns()
-    is_f_test = "F" in present
+    # The columns of --annotation follow NOTE, and may have any name.
+    own = present.index("NOTE") + 1 if "NOTE" in present else len(present)
+    is_f_test, notes = "F" in present[:own], present[own:][:2]
     statistics = ["F"] if is_f_test else ["T", "L95", "U95"]
-    # The columns of --annotation follow NOTE.
-    notes = present[present.index("NOTE") + 1 :][:2] if "NOTE" in present else []
     genes = result.read(texts=["ID", *notes], numbers=[*_AXES, *statistics, "P", "P_ADJ"])
     tested = genes.filter(pl.col(name).is_finite() for name in _AXES)
     if tested.is_empty():

@@ -41,8 +41,12 @@ def rarevar_section(result: Result) -> Section:
     rows = result.read(texts=[*_KEY, "TEST", "CHROM", "NOTE"], numbers=numbers)
     tests = rows.filter(pl.col("NEG_LOG10_P").is_finite())
     sets = counted(rows["SET"].n_unique(), "set")
+    withheld = rows.filter(pl.col("P").is_null(), pl.col("NOTE").str.contains("TOO_FEW_CASES"))["TEST"]
+    caveat = ""
+    if len(withheld):
+        caveat = f" Too few cases or controls leave {' and '.join(withheld.unique(maintain_order=True))} without a P."
     if tests.is_empty():
-        return Section(_TITLE, f"The table has {sets}, and no p-value.")
+        return Section(_TITLE, f"The table has {sets}, and no p-value.{caveat}")
     by_test = {str(name): own for (name,), own in tests.group_by("TEST", maintain_order=True)}
     main = next(name for name in (*_PREFERRED, *by_test) if name in by_test)
     ranked = tests.sort("NEG_LOG10_P", descending=True, maintain_order=True)
@@ -60,7 +64,7 @@ def rarevar_section(result: Result) -> Section:
         plots += _variant_plots(result, best.head(_PANELS))
     found = tests.filter(pl.col("P_ADJ") < ALPHA)["SET"].n_unique()
     text = f"Of {sets}, {tests['SET'].n_unique():,} have a p-value and {found:,} have P_ADJ < {ALPHA} in some test. "
-    text += "P_ADJ does not count the several tests of one set."
+    text += "P_ADJ does not count the several tests of one set." + caveat
     return Section(
         _TITLE, text, plots, [Table("The best sets, each with its best mask and test", best.drop("NEG_LOG10_P"))]
     )

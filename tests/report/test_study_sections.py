@@ -79,6 +79,21 @@ def test_the_volcano_has_the_changed_genes_on_their_own_sides(folder):
     assert sorted(down.get_ydata()) == sorted(genes.filter(pl.col("LOGFC") < 0)["NEG_LOG10_P"])
 
 
+def test_an_annotation_called_f_is_no_f_test(folder, tmp_path):
+    rewrite(folder, "deg", tmp_path, lambda table: table.with_columns(F=pl.lit("forward")))
+    assert "F-test" not in section(tmp_path, "deg").text
+
+
+def test_tests_withheld_for_few_cases_are_named(folder, tmp_path):
+    tests, withheld = read_result(folder / "rarevar.CC.rarevar.tsv"), pl.col("TEST") != "burden"
+    tests = tests.with_columns(
+        pl.when(~withheld).then(pl.col("P", "NEG_LOG10_P", "P_ADJ")),
+        NOTE=pl.when(withheld).then(pl.lit("TOO_FEW_CASES")),
+    )
+    save(tmp_path / "rarevar.CC.rarevar.tsv", tests)
+    assert "leave skat and skato without a P" in section(tmp_path, "rarevar").text
+
+
 def test_the_best_gene_leads_every_plot(folder):
     best = read_result(folder / "rarevar.CC.rarevar.tsv").sort("P")["SET"][0]
     plots = figures(folder, "rarevar")
