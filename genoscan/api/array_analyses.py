@@ -33,7 +33,7 @@ from genoscan.data.copy_classes import RegionPosteriors, RegionSignals
 from genoscan.data.copy_numbers import CopyNumbers
 from genoscan.data.expression import ExpressionMatrix
 from genoscan.data.intensities import IntensitySource
-from genoscan.data.samples import FEMALE, MALE, UNKNOWN_SEX, Samples
+from genoscan.data.samples import Samples, checked_sexes
 from genoscan.data.signals import SignalSource
 from genoscan.data.traits import Covariate
 from genoscan.errors import InputError
@@ -121,14 +121,11 @@ def cnv_detect(
     for name, values, count in (("pfb", pfb, markers), ("gc", gc, markers), ("sex", sex, len(signals.ids))):
         if values is not None and np.shape(values) != (count,):
             raise InputError(f"{name} is shaped {np.shape(values)}, and needs {count:,} values.")
-    sexes = None if sex is None else np.nan_to_num(as_numbers(sex, "sex"), nan=UNKNOWN_SEX)
-    if sexes is not None and not np.isin(sexes, (MALE, FEMALE, UNKNOWN_SEX)).all():
-        raise InputError("sex is 1 for a male, 2 for a female, and 0 or NaN where unknown.")
     found = detect_cnvs(
         signals,
         pfb=None if pfb is None else _up_to(2, pfb, "pfb"),
         gc=None if gc is None else _up_to(100, gc, "gc"),
-        sex=None if sexes is None else sexes.astype(np.int8),
+        sex=None if sex is None else checked_sexes(sex),
         rules=rules,
         seed=seed,
         runtime=runtime,
@@ -156,12 +153,11 @@ def deg(
     check_order(getattr(expression, "T", None), groups, covariates)
     if not isinstance(expression, ExpressionMatrix):
         values = np.ascontiguousarray(np.atleast_2d(as_numbers(expression, "expression")))
-        if (np.abs(values) > LARGEST_LOG).any():
-            raise InputError(
-                f"Some values are beyond {LARGEST_LOG}. Give them on the log2 scale, with NaN for missing."
-            )
         ids, samples = pl.Series("ID", _numbered("gene", len(values))), tuple(_numbered("s", values.shape[1]))
         expression = ExpressionMatrix(ids=ids, samples=samples, values=values)
+    least, greatest = (extreme.reduce(expression.values, None, initial=0) for extreme in (np.fmin, np.fmax))
+    if max(-least, greatest) > LARGEST_LOG:
+        raise InputError(f"Some values are beyond {LARGEST_LOG}. Give them on the log2 scale, with NaN for missing.")
     # As in a table of samples, "null" may name a group of knock-outs.
     variable, columns = as_covariate(groups, "groups", {*MISSING} - {"null"}), as_covariates(covariates)
     for column in (variable, *columns):

@@ -14,9 +14,9 @@ from genoscan.data.samples import Samples
 from genoscan.data.traits import Covariate, Trait
 from genoscan.data.variant_sets import Listing, VariantSet
 from genoscan.errors import InputError
-from genoscan.io.columns import MISSING, is_value
+from genoscan.io.columns import MISSING, find_sentinels, is_value
 from genoscan.methods.set_members import SetBuilder, gene_sets
-from genoscan.runtime.arrays import Array, Floats
+from genoscan.runtime.arrays import Array, Floats, unmasked
 
 _VARIANT_COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT")
 # Text such as "1" and "2" may name batches. More numbers than this are measurements that were read as text.
@@ -92,16 +92,16 @@ def as_numbers(values: ArrayLike, name: str = "An array") -> Floats:
     if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M"):
         raise InputError(f"{name} holds dates or times. Give numbers, such as days.")
     try:
-        return np.asarray(np.ma.filled(np.asanyarray(values, np.float64), np.nan))
+        return unmasked(values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, with NaN for missing: {error}") from None
 
 
 def as_measurements(values: ArrayLike, name: str, own_type: str = "Trait or Covariate") -> Floats:
-    """Numbers with no -9, which may mean missing. `own_type` is what takes a -9 as it is."""
+    """Numbers with no -9 or other code that may mean missing. `own_type` is what takes one as it is."""
     numbers = as_numbers(values, name)
-    if (numbers == -9).any():
-        raise InputError(f"{name} holds -9. Write NaN if it means missing, or else give a {own_type}.")
+    if len(codes := numbers[(numbers == -9) | find_sentinels(numbers)]):
+        raise InputError(f"{name} holds {codes[0]:g}. Write NaN if it means missing, or else give a {own_type}.")
     return numbers
 
 
@@ -175,8 +175,9 @@ def as_sets(cohort: Cohort, sets: SetsLike) -> Sequence[VariantSet]:
         raise InputError("There are no sets to test.")
     if not isinstance(sets, Mapping):
         return sets
-    rows = [(str(name), member) for name, members in sets.items() for member in members]
-    if any(isinstance(member, str) for _, member in rows):
+    if any(isinstance(member, str) for members in sets.values() for member in members):
+        # A set that lists nothing still gets its row.
+        rows = [(str(name), member) for name, members in sets.items() for member in list(members) or ["."]]
         table = pl.DataFrame(rows, {"SET": pl.String, "ID": pl.String}, orient="row")
         return SetBuilder(cohort).listed(Listing(table, "The sets"))
     return [VariantSet(str(name), _passed(cohort, name, np.unique(members))) for name, members in sets.items()]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Floats
+from genoscan.runtime.arrays import Floats, unmasked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +22,6 @@ class ExpressionMatrix:
         shape = (len(self.ids), len(self.samples))
         if any(np.shape(matrix) != shape for matrix in (self.values, self.variances) if matrix is not None):
             raise InputError("Expression values and variances need a row per ID and a column per sample.")
+        for name in ("values", "variances"):
+            if (matrix := getattr(self, name)) is not None:
+                object.__setattr__(self, name, unmasked(matrix))

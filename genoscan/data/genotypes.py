@@ -176,7 +176,7 @@ class ArrayGenotypes:
             )
         self.contigs = Contigs.from_runs(variants["CHROM"].cast(pl.String).rle().struct.unnest())
         names = self.contigs.names_of(np.arange(count))
-        self._variants = variants.select(names.alias("CHROM"), "POS", "ID", "REF", "ALT")
+        self._variants = variants.select(names.alias("CHROM"), "POS", pl.col("ID").cast(pl.String), "REF", "ALT")
         self.has_dosages = dosages
         self._dosages = np.array(alt_counts if dosages else alt_counts[:0], np.float32)
         if ((self._dosages < 0) | (self._dosages > 2)).any():

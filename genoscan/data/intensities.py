@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from genoscan.data.variants import standard_markers
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Array, Integers
+from genoscan.runtime.arrays import Array, Integers, unmasked
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,10 @@ class ArrayIntensities:
                 f"The signals are {signals.a.shape} and {signals.b.shape}, but there are {markers.height} markers "
                 f"and {len(sample_ids)} samples. Give a row per marker."
             )
-        self._signals, self.markers, self.sample_ids = signals, markers, sample_ids
+        self._signals, self.markers, self.sample_ids = signals, standard_markers(markers), sample_ids
 
     def read(self, indices: Integers) -> Intensities:
         signals = self._signals
         covariance = None if signals.covariance is None else signals.covariance[indices]
-        return Intensities(signals.a[indices].astype(np.float32), signals.b[indices].astype(np.float32), covariance)
+        a, b = (unmasked(allele[indices], np.float32) for allele in (signals.a, signals.b))
+        return Intensities(a, b, covariance)

@@ -1,13 +1,15 @@
 """The people in a cohort, and how another file's rows are matched to them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Array, Integers, Mask
+from genoscan.runtime.arrays import Array, Integers, Mask, unmasked
 from genoscan.runtime.log import examples
 
 UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
@@ -21,9 +23,9 @@ class Samples:
     table: pl.DataFrame
 
     @classmethod
-    def from_ids(cls, ids: list[str], sex: Array | None = None) -> "Samples":
+    def from_ids(cls, ids: list[str], sex: ArrayLike | None = None) -> "Samples":
         """Unrelated people with no family ID."""
-        sexes = np.zeros(len(ids), np.int8) if sex is None else np.asarray(sex, np.int8)
+        sexes = np.zeros(len(ids), np.int8) if sex is None else checked_sexes(sex)
         none = [NO_ID] * len(ids)
         return cls(pl.DataFrame({"FID": none, "IID": ids, "PAT": none, "MAT": none, "SEX": sexes}))
 
@@ -56,6 +58,14 @@ class Samples:
             theirs, ours = (examples(label_ids(table.select(keys))) for table in (ids, own))
             raise InputError(f"{origin}: no sample matches. Its IDs look like {theirs}; the study's look like {ours}.")
         return found["sample"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def checked_sexes(sex: ArrayLike) -> Array:
+    with suppress(TypeError, ValueError):
+        codes = np.nan_to_num(unmasked(sex), nan=UNKNOWN_SEX)
+        if np.isin(codes, (MALE, FEMALE, UNKNOWN_SEX)).all():
+            return np.asarray(codes, np.int8)
+    raise InputError("sex is 1 for a male, 2 for a female, and 0 or NaN where unknown.")
 
 
 def label_ids(ids: pl.DataFrame) -> pl.Series:

@@ -7,7 +7,9 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from genoscan.runtime.arrays import Array
+from genoscan.data.variants import standard_markers
+from genoscan.errors import InputError
+from genoscan.runtime.arrays import Array, unmasked
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class ArraySignals:
     lrr: Array
     baf: Array | None = None
 
+    def __post_init__(self) -> None:
+        shape = (len(self.ids), self.markers.height)
+        if any(np.shape(matrix) != shape for matrix in (self.lrr, self.baf) if matrix is not None):
+            raise InputError(f"The signals must be shaped {shape}, with a row per sample and a column per marker.")
+        object.__setattr__(self, "markers", standard_markers(self.markers))
+
     def read(self, sample: int) -> Signal:
         baf = np.full(self.markers.height, np.nan) if self.baf is None else self.baf[sample]
-        return Signal(self.lrr[sample].astype(np.float32), baf.astype(np.float32))
+        return Signal(unmasked(self.lrr[sample]).astype(np.float32), unmasked(baf).astype(np.float32))

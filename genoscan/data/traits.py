@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genoscan.errors import InputError
-from genoscan.runtime.arrays import Floats, Mask
+from genoscan.runtime.arrays import Floats, Mask, unmasked
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Trait:
     binary: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "values", np.asarray(self.values, np.float64))
+        object.__setattr__(self, "values", unmasked(self.values))
         known = self.values[~np.isnan(self.values)]
         if not (np.isin(known, (0, 1)) if self.binary else np.isfinite(known)).all():
             expected = "1 for a case or 0 for a control" if self.binary else "finite"
@@ -36,7 +36,7 @@ class Covariate:
     levels: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "values", np.asarray(self.values, np.float64))
+        object.__setattr__(self, "values", unmasked(self.values))
         if np.isinf(self.values).any():
             raise InputError(f"Values of {self.name} must be finite, or NaN where missing.")
 

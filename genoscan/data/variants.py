@@ -45,6 +45,21 @@ def highest_beyond_human(raw: Iterable[str]) -> int | None:
     return highest if highest > HUMAN_AUTOSOMES + len(_AFTER_AUTOSOMES) else None
 
 
+def standard_contigs(raw: pl.Series) -> pl.Series:
+    """Markers' contigs, from names or numbers. Human codes are assumed unless some number is too high for them."""
+    # pandas has 23.0 in a column of numbers with gaps.
+    names = raw.cast(pl.String).str.replace(r"^(\d+)\.0+$", "${1}")
+    distinct = names.drop_nulls().unique().to_list()
+    autosomes = None if highest_beyond_human(distinct) else HUMAN_AUTOSOMES
+    return names.replace({name: contig_name(name, autosomes) for name in distinct})
+
+
+def standard_markers(markers: pl.DataFrame) -> pl.DataFrame:
+    """A user's own table of markers, with IDs and contigs as the readers of files give them."""
+    contigs = [standard_contigs(markers["CHROM"])] if "CHROM" in markers.columns else []
+    return markers.with_columns(pl.col("ID").cast(pl.String), *contigs)
+
+
 def inheritance_of(contig: str) -> Inheritance:
     return Inheritance[contig] if contig in ("X", "Y", "MT") else Inheritance.AUTOSOMAL
 

@@ -150,7 +150,7 @@ def _measurements(column: TextColumn, numbers: Floats, coding: Coding) -> Floats
         return numbers
     marked = numbers == -9
     others = numbers[~marked & ~np.isnan(numbers)]
-    _refuse_sentinels(column, numbers, others)
+    _refuse_sentinels(column, np.where(marked, np.nan, numbers))
     if not marked.any():
         return numbers
     if not coding.minus_nine and len(others) and others.min() < 0:
@@ -165,18 +165,20 @@ def _measurements(column: TextColumn, numbers: Floats, coding: Coding) -> Floats
     return np.where(marked, np.nan, numbers)
 
 
-def _refuse_sentinels(column: TextColumn, numbers: Floats, known: Floats) -> None:
-    """A run of nines far from all the other values, such as -999, or 9 among 1 and 2."""
-    is_nines = np.isin(known, _SENTINELS)
-    if not is_nines.any() or len(rest := known[~is_nines]) < 10 or not (spread := np.ptp(rest)):
-        return
-    far = np.isin(numbers, known[is_nines]) & (
-        (numbers < rest.min() - 3 * spread) | (numbers > rest.max() + 3 * spread)
-    )
-    if far.any():
+def find_sentinels(numbers: Floats) -> Mask:
+    """The runs of nines that are far from all the other values, such as -999, or 9 among 1 and 2."""
+    is_nines = np.isin(numbers, _SENTINELS)
+    if not is_nines.any() or len(rest := numbers[~is_nines & ~np.isnan(numbers)]) < 10 or not (spread := np.ptp(rest)):
+        return np.zeros(numbers.shape, bool)
+    return np.asarray(is_nines & ((numbers < rest.min() - 3 * spread) | (numbers > rest.max() + 3 * spread)))
+
+
+def _refuse_sentinels(column: TextColumn, numbers: Floats) -> None:
+    if (far := find_sentinels(numbers)).any():
+        rest = numbers[~far]
         raise column.error(
             far,
-            f", but other values lie between {rest.min():g} and {rest.max():g}. "
+            f", but other values lie between {np.nanmin(rest):g} and {np.nanmax(rest):g}. "
             "Write NA if it means missing, or give --minus-nine value.",
         )
 

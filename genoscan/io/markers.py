@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from genoscan.data.variants import HUMAN_AUTOSOMES, contig_name, highest_beyond_human
+from genoscan.data.variants import standard_contigs
 from genoscan.errors import InputError
 from genoscan.io.columns import TextColumn
 from genoscan.io.tables import Table, read_table
@@ -51,15 +51,13 @@ def tidy_markers(cells: pl.DataFrame, path: Path) -> pl.DataFrame:
     """The columns of `read_markers` and `line`, from text cells named ID, `line` and any others of `_NAMES`."""
     cells = cells.with_columns(pl.lit(None, pl.String).alias(name) for name in _NAMES if name not in cells.columns)
     cells = cells.with_columns(pl.exclude("ID", "line").replace(_UNKNOWN, None))
-    # pandas writes 23.0 in a column of numbers that has gaps.
-    cells = cells.with_columns(pl.col("CHROM", "PAR1", "PAR2").str.replace(r"^(\d+)\.0+$", "${1}"))
+    # pandas writes 1.0 in a column of numbers that has gaps.
+    cells = cells.with_columns(pl.col("PAR1", "PAR2").str.replace(r"^(\d+)\.0+$", "${1}"))
     positions = cells["POS"].cast(pl.Float64, strict=False)
     is_whole = ((positions % 1 == 0) & positions.is_between(-1, _MAX_POSITION)).fill_null(False)
     if (bad := cells["POS"].is_not_null() & ~is_whole).any():
         raise TextColumn(path, cells["POS"], cells["line"]).error(bad.to_numpy(), ". Write a whole number of bases.")
-    raw = cells["CHROM"].drop_nulls().unique().to_list()
-    autosomes = None if highest_beyond_human(raw) else HUMAN_AUTOSOMES
-    contig = pl.col("CHROM").replace({name: contig_name(name, autosomes) for name in raw})
+    contig = pl.lit(standard_contigs(cells["CHROM"]))
     in_par = (contig == "X") & pl.any_horizontal(pl.col("PAR1", "PAR2").is_in(["1", "2"]))
     return cells.select(
         "ID",

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
@@ -18,6 +18,11 @@ HUGE_PAGE = 2 << 20
 
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
+
+
+def unmasked(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
+    """Floats, with NaN for a masked value, whose mask `np.asarray` would drop."""
+    return np.asarray(np.ma.filled(np.asanyarray(values, dtype), np.nan))
 
 
 def spread_ranges(starts: Array, stops: Array) -> tuple[Integers, Integers]:

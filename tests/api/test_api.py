@@ -14,6 +14,7 @@ RANDOM = np.random.default_rng(3)
 GENOTYPES = RANDOM.binomial(2, 0.3, (200, 12))
 TRAIT, AGE = RANDOM.normal(size=(2, 200))
 SITE = RANDOM.choice(["north", "south", "west"], 200)
+COUNTS = api.ExpressionMatrix(ids=pl.Series(["g"]), samples=tuple("abcd"), values=np.array([[5, 900, 70, np.nan]]))
 BY_ID = pd.Series(TRAIT, [f"s{number + 1}" for number in range(200)])
 SIGNALS = api.ArraySignals(pl.DataFrame({"ID": ["a"], "CHROM": ["1"], "POS": [1]}), ["s1"], np.zeros((1, 1)))
 
@@ -50,6 +51,30 @@ def test_rows_may_mix_numbers_and_labels():
 
 def test_a_masked_label_is_missing():
     assert api.assoc(GENOTYPES, TRAIT, covariates=np.ma.masked_where(AGE > 0, SITE))["OBS_CT"][0] == (AGE <= 0).sum()
+
+
+def test_the_data_types_keep_a_mask():
+    masked = np.ma.masked_where(AGE > 0, TRAIT)
+    for values in (api.Trait("y", masked).values, api.Covariate("x", masked).values):
+        assert np.array_equal(np.isnan(values), AGE > 0)
+
+
+def test_sets_by_id_take_numbered_variants_and_may_be_empty():
+    variants = pl.DataFrame({"CHROM": 1, "POS": range(1, 13), "ID": range(12), "REF": "A", "ALT": "C"})
+    cohort, method = api.from_numpy(GENOTYPES, variants=variants), api.SetMethod(tests=("burden",), max_mafs=(0.5,))
+    tests = api.rarevar_test(cohort, TRAIT, {"one": ["0", "5"], "none": []}, method=method).tests
+    assert tests.select("SET", "N_VARIANTS").rows() == [("one", 2), ("none", 0)]
+
+
+@pytest.mark.parametrize("names", [["chr1", "chrX"], [1, 23], [1.0, 23.0]])
+def test_signals_in_memory_may_name_contigs_as_files_do(names):
+    markers = pl.DataFrame({"ID": ["a", "b"], "CHROM": names, "POS": [1, 1]})
+    alleles = api.Intensities(np.ones((2, 1)), np.ones((2, 1)))
+    for source in (
+        api.ArraySignals(markers, ["s1"], np.zeros((1, 2))),
+        api.ArrayIntensities(alleles, markers=markers, sample_ids=["s1"]),
+    ):
+        assert source.markers["CHROM"].to_list() == ["1", "X"]
 
 
 def test_declared_categories_may_be_many_numbers():
@@ -130,6 +155,11 @@ def test_calls_follow_their_tables():
         (lambda: api.deg(pd.DataFrame(GENOTYPES.T), pd.Series(SITE).sort_values()), "another order"),
         (lambda: api.from_numpy(GENOTYPES, variants=pl.DataFrame({"POS": range(12)})), "CHROM, POS"),
         (lambda: api.comorbid(GENOTYPES, [TRAIT > 0, AGE > 0]), "a dict"),
+        (lambda: api.assoc(GENOTYPES, [-999, *TRAIT[1:]]), "holds -999"),
+        (lambda: api.assoc(GENOTYPES, [9, *(1 + (TRAIT[1:] > 0))]), "holds 9"),
+        (lambda: api.Samples.from_ids(["a", "b"], ["M", "F"]), "1 for a male"),
+        (lambda: api.ArraySignals(SIGNALS.markers, ["s1"], np.zeros((2, 1))), "a row per sample"),
+        (lambda: api.deg(COUNTS, list("AABB")), "log2 scale"),
         (lambda: api.cnv_assoc([-9, *AGE[1:]], TRAIT), "holds -9"),
         (lambda: api.cnv_detect(SIGNALS, sex=[-9]), "1 for a male"),
         (lambda: api.cnv_detect(SIGNALS, pfb=[50]), "from 0 to 2"),
