@@ -29,7 +29,7 @@ class Schedule:
     """One run's job, and the files that it keeps beside the results. `stem` starts the names of those and the log."""
 
     def __init__(self, command: str, options: Options, outputs: Outputs, merged: Shards | None) -> None:
-        self._command, self._options, self._outputs, self._merged = command, options, outputs, merged
+        self._options, self._outputs, self._merged = options, outputs, merged
         self._shard = Shard(*options["parallel"]) if options.get("parallel") else None
         self._checkpoint: Checkpoint | None = None
         self._input_times = self._modified()
