@@ -37,7 +37,7 @@ from genoscan.data.samples import Samples, checked_sexes
 from genoscan.data.signals import SignalSource
 from genoscan.data.traits import Covariate
 from genoscan.errors import InputError
-from genoscan.io.columns import MISSING
+from genoscan.io.columns import MISSING_LABELS, batch_labels
 from genoscan.io.expression_scale import LARGEST_LOG
 from genoscan.runtime.arrays import Array, Floats
 from genoscan.runtime.executor import Runtime
@@ -64,13 +64,7 @@ def call_genotypes(
     """MA-SNP. `samples` may give the arrays' sexes. `batches`, a label per array, turns batch correction on."""
     if samples is not None and samples.table["IID"].to_list() != signals.sample_ids:
         raise InputError("samples must have the arrays' IDs, in their order.")
-    labels = (
-        None
-        if batches is None
-        else ["NA" if label is None or str(label).lower() in MISSING else str(label) for label in batches]
-    )
-    if labels is not None and len(labels) != len(signals.sample_ids):
-        raise InputError(f"There are {len(labels):,} batch labels for {len(signals.sample_ids):,} arrays.")
+    labels = None if batches is None else batch_labels(batches)
     calling = Calling(signals, samples=samples, batches=labels, model=model)
     blocks = [block for _, block in calling.blocks(min_posterior=min_posterior, runtime=runtime)]
     genotypes, snps = (
@@ -158,8 +152,7 @@ def deg(
     least, greatest = (extreme.reduce(expression.values, None, initial=0) for extreme in (np.fmin, np.fmax))
     if max(-least, greatest) > LARGEST_LOG:
         raise InputError(f"Some values are beyond {LARGEST_LOG}. Give them on the log2 scale, with NaN for missing.")
-    # As in a table of samples, "null" may name a group of knock-outs.
-    variable, columns = as_covariate(groups, "groups", {*MISSING} - {"null"}), as_covariates(covariates)
+    variable, columns = as_covariate(groups, "groups", MISSING_LABELS), as_covariates(covariates)
     for column in (variable, *columns):
         if len(column.values) != len(expression.samples):
             raise InputError(

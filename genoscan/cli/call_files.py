@@ -20,7 +20,7 @@ from genoscan.io.array_sheets import parent_columns, read_sample_sheet
 from genoscan.io.bed import write_fileset
 from genoscan.io.call_model import read_model, write_model
 from genoscan.io.called import MatrixWriter, VcfWriter
-from genoscan.io.columns import MISSING
+from genoscan.io.columns import NO_BATCH, batch_labels
 from genoscan.io.folders import expand_folders
 from genoscan.io.markers import locate_markers, read_markers
 from genoscan.io.reference_alleles import name_alleles
@@ -118,10 +118,9 @@ def _read_samples(options: Options, ids: list[str]) -> tuple[Samples, list[str] 
         if sexes:
             sex = sex_codes(sexes).fill_null(UNKNOWN_SEX).to_numpy()
         if labels and options["batch_correction"] is not False:
-            cells = labels.cells.fill_null("")
-            if (unknown := cells.str.to_lowercase().is_in(MISSING)).any():
-                log.warning("%s: no batch is given for %s, which form one.", path, counted(int(unknown.sum()), "array"))
-            batches = cells.set(unknown, "NA").to_list()
+            batches = batch_labels(labels.cells)
+            if unknown := batches.count(NO_BATCH):
+                log.warning("%s: no batch is given for %s, which form one.", path, counted(unknown, "array"))
     if options["batch_correction"] and batches is None:
         batches = ["all"] * len(ids)
     return Samples(Samples.from_ids(ids, sex).table.with_columns(parents)), batches

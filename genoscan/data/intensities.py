@@ -1,7 +1,6 @@
 """The signals of SNPs' two alleles on arrays, and the sources that they are read from."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -61,18 +60,14 @@ def describe_markers(markers: pl.DataFrame, *others: pl.DataFrame | None) -> pl.
     """`markers` with every column. Places and alleles are from the first of `others` that has them, else its own."""
     described = markers.select("ID", INTENSITY_ONLY=markers.get_column("INTENSITY_ONLY", default=pl.lit(False)))
     tables = [table for table in (*others, markers) if table is not None]
-
-    @cache
-    def rows_in(number: int) -> pl.Series:
-        return pl.Series(places_among(markers["ID"], tables[number]["ID"])).replace(-1, None)
-
     for first, second, kind in (("CHROM", "POS", pl.Int64), ("ALLELE_A", "ALLELE_B", pl.String)):
         # Two tables may be of different builds, so they are never mixed.
-        number = next((at for at, table in enumerate(tables) if first in table.columns and table[first].count()), None)
-        if number is None:
+        table = next((table for table in tables if first in table.columns and table[first].count()), None)
+        if table is None:
             described = described.with_columns(pl.lit(None, pl.String).alias(first), pl.lit(None, kind).alias(second))
         else:
-            described = described.hstack([tables[number][name].gather(rows_in(number)) for name in (first, second)])
+            rows = pl.Series(places_among(markers["ID"], table["ID"])).replace(-1, None)
+            described = described.hstack([table[name].gather(rows) for name in (first, second)])
     return described
 
 

@@ -1,6 +1,7 @@
 """Turns a column of text into a trait or a covariate, and stops where its meaning is in doubt."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,9 @@ from genoscan.runtime.log import counted, log
 
 MAX_LEVELS = 1_000
 MISSING = ["", "na", "nan", ".", "n/a", "#n/a", "<na>", "null", "#null!"]
+# `null` may name a group of knock-outs.
+MISSING_LABELS = [word for word in MISSING if word != "null"]
+NO_BATCH = "NA"
 # Codes that other programs use for a missing value.
 _SENTINELS = [sign * (10**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
 # Numbers that a locale or a spreadsheet has dressed up: 1,5 and 1 234.5 and 12% and $3.
@@ -103,10 +107,15 @@ def parse_labels(column: TextColumn, coding: Coding) -> Covariate:
     """Groups, blocks or pairs. They may be many and small, and `null` or `NONE` may be the name of one."""
     column, name = _as_labels(column), column.cells.name
     labels = sorted(column.cells.drop_nulls().unique())
-    levels = [label for label in labels if label.lower() not in {*MISSING, "-9"} - {"null"}]
+    levels = [label for label in labels if label.lower() not in {*MISSING_LABELS, "-9"}]
     if name.casefold() not in map(str.casefold, coding.categorical):
         _refuse_respellings(column, levels, f"Spell each label one way, or give --categorical {name}.")
     return _coded(column, levels)
+
+
+def batch_labels(labels: Iterable[object]) -> list[str]:
+    """Arrays without a batch form one."""
+    return [NO_BATCH if label is None or str(label).lower() in MISSING else str(label) for label in labels]
 
 
 def _coded(column: TextColumn, levels: list[str]) -> Covariate:
@@ -149,8 +158,9 @@ def _measurements(column: TextColumn, numbers: Floats, coding: Coding) -> Floats
     if coding.minus_nine == "value":
         return numbers
     marked = numbers == -9
-    others = numbers[~marked & ~np.isnan(numbers)]
-    _refuse_sentinels(column, np.where(marked, np.nan, numbers))
+    measured = np.where(marked, np.nan, numbers)
+    others = measured[~np.isnan(measured)]
+    _refuse_sentinels(column, measured)
     if not marked.any():
         return numbers
     if not coding.minus_nine and len(others) and others.min() < 0:
@@ -162,7 +172,7 @@ def _measurements(column: TextColumn, numbers: Floats, coding: Coding) -> Floats
                 f", which may mean missing, but other values go down to {others.min():g}. "
                 "Give --minus-nine missing or --minus-nine value.",
             )
-    return np.where(marked, np.nan, numbers)
+    return measured
 
 
 def find_sentinels(numbers: Floats) -> Mask:

@@ -121,7 +121,7 @@ def count_at_least(observed: ArrayLike, permuted: Floats, *, tie: float = _TIE) 
     return np.asarray(len(ranked) - np.searchsorted(ranked, less_a_tie(observed, tie)), np.int64)
 
 
-def less_a_tie(observed: Floats | float, tie: float = _TIE) -> Floats:
+def less_a_tie(observed: Floats | float, tie: float) -> Floats:
     """The least statistic that differs from the observed one by rounding alone."""
     return np.asarray(observed * (1 - tie * np.sign(observed)))
 

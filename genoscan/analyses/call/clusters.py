@@ -32,6 +32,7 @@ _ABSENT_DROP, _ABSENT_DEVIATIONS = 1.0, 5.0
 _SUSPECT_DROP, _LEAST_GAIN = 0.35, 0.05
 # Background alone has a contrast within this of 0.
 _BACKGROUND = 0.15
+# A cluster with a smaller count may be one stray array.
 _SEEN = 1.5
 
 

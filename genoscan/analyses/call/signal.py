@@ -30,10 +30,10 @@ def lost_in_deletions(strength: Array, calls: Array, clusters: Array, references
 def copy_number_signal(points: Points, clusters: Array, references: Array, intensity_only: Mask, lift: Array) -> Array:
     """(2, markers, arrays). `lift` is what was added to each array's strength for its having a single copy."""
     commonest = clusters[:, 0, FREQUENCIES : FREQUENCIES + 3].argmax(axis=1, keepdims=True)
-    expected = _by_angle(points, clusters, references[..., None])
+    expected, b_share = _by_angle(points, clusters, np.array(np.broadcast_arrays(references[..., None], _B_SHARES)))
     has_no_angle = np.isnan(expected) | intensity_only[:, None]
     expected = np.where(has_no_angle, np.take_along_axis(references, commonest, axis=1), expected)
-    signal = np.array([points.strength - lift - expected, _by_angle(points, clusters, _B_SHARES)])
+    signal = np.array([points.strength - lift - expected, b_share])
     signal[1, intensity_only] = np.nan
     return signal
 
